@@ -1,0 +1,3 @@
+from marlrobust_bench.cli.main import main
+
+main()

@@ -1,0 +1,99 @@
+"""Scoring a team: one episode a slot, every one played to its end, with greedy actions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from marlrobust_bench.arena.rollout import Arena, Moment
+from marlrobust_bench.arena.threats import Threat
+from marlrobust_bench.compute.graphs import graphed
+from marlrobust_bench.compute.random import RandomStream, derive_seed
+from marlrobust_bench.errors import DivergenceError
+from marlrobust_bench.results import Outcome, Spent
+from marlrobust_bench.tasks.contract import Task, TaskMaker
+from marlrobust_bench.teams.channel import live_links
+from marlrobust_bench.teams.team import Team
+
+TALLIES = ("won", "return", "throughput", "live", "open", "cut", "forged", "not finite")
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """A fixed set of episodes. Every team that plays it meets the same starts and the same forgers."""
+
+    make_task: TaskMaker
+    seed: int
+    count: int
+    batch: int
+
+    def play(self, team: Team, threat: Threat | None = None) -> dict[str, Tensor]:
+        """Each of `TALLIES` for each episode."""
+        batches = []
+        for first_slot, task in self._batches():
+            random = RandomStream(derive_seed(self.seed, "threat"), task.envs, task.device, first_slot)
+            batches.append(_first_episodes(Arena(task, team, threat, random)))
+        return dict(zip(TALLIES, torch.cat(batches, 1).cpu(), strict=True))
+
+    def score(self, team: Team, threat: Threat | None = None) -> Outcome:
+        total = {name: tally.sum().item() for name, tally in self.play(team, threat).items()}
+        if total["not finite"]:
+            raise DivergenceError(
+                "the team or its attacker produced NaN or infinity while being scored; no score was written"
+            )
+        links = max(total["live"], 1)
+        return Outcome(
+            win_rate=total["won"] / self.count,
+            score=100 * total["won"] / self.count,
+            mean_return=total["return"] / self.count,
+            throughput=None if self.make_task.spec.throughput_action is None else total["throughput"] / self.count,
+            open_links=total["open"] / links,
+            spent=Spent(forged_links=total["forged"] / links, cut_links=total["cut"] / links),
+        )
+
+    def reference_throughput(self) -> float | None:
+        """The throughput when every agent always takes the task's throughput action."""
+        spec, total = self.make_task.spec, 0.0
+        if spec.throughput_action is None:
+            return None
+        for _, task in self._batches():
+            actions = torch.full((task.envs, spec.agents), spec.throughput_action, device=task.device)
+            for _ in range(spec.horizon):
+                task.advance(actions)
+                total += task.now.throughput.sum().item()
+        return total / self.count
+
+    def _batches(self) -> Iterator[tuple[int, Task]]:
+        for first_slot in range(0, self.count, self.batch):
+            yield first_slot, self.make_task(min(self.batch, self.count - first_slot), self.seed, first_slot)
+
+
+def _first_episodes(arena: Arena) -> Tensor:
+    """[tally, env]. A slot that has finished stops counting, or short episodes would count more often."""
+    task = arena.task
+    playing = torch.ones(task.envs, dtype=torch.bool, device=task.device)
+    totals = torch.zeros(len(TALLIES), task.envs, dtype=torch.float64, device=task.device)
+
+    def step() -> Tensor:
+        moment = arena.play(task.snapshot())
+        totals.add_(_tallies(moment).where(playing, 0.0))
+        return playing.logical_and_(~moment.after.finished).any()
+
+    play = graphed(step, task.device)
+    while play():
+        pass
+    return totals
+
+
+def _tallies(moment: Moment) -> Tensor:
+    after, (preferences, _, _, tampering, inbox) = moment.after, moment.decision
+    live = live_links(moment.before.alive)
+    nothing = torch.zeros_like(live)
+    delivered, cut = (inbox.open, live & ~inbox.reachable) if inbox else (nothing, nothing)
+    forged = nothing
+    if tampering.forgery:
+        forged = delivered.gather(-1, tampering.forgery.senders[:, None].expand_as(tampering.forgery.gates))
+    links = (flags.sum((1, 2)) for flags in (live, delivered, cut, forged))
+    tallies = (after.won, after.reward, after.throughput, *links, ~preferences.sum((1, 2)).isfinite())
+    return torch.stack([tally.double() for tally in tallies])

@@ -1,0 +1,91 @@
+"""Threat models. An attack only proposes; its threat model enforces the budget, whatever is proposed."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from marlrobust_bench.arena.pairs import live_pairs, to_links
+from marlrobust_bench.arena.scene import Scene
+from marlrobust_bench.teams.channel import Forgery, Tampering
+
+
+class Threat(Protocol):
+    def tamper(self, scene: Scene) -> Tampering: ...
+
+
+class Forgers(NamedTuple):
+    """The senders that an attack speaks for."""
+
+    slots: Tensor
+    """[env, forger]"""
+    honest: Tensor
+    """[env, forger, feature]: what they would have said."""
+
+
+class Proposal(NamedTuple):
+    messages: Tensor
+    """[env, receiver, forger, feature]; a receiver axis of length 1 tells everyone the same."""
+    gates: Tensor | None = None
+    """[env, receiver, forger], bool; None opens them all."""
+
+
+ForgeAttack = Callable[[Scene, Forgers], Proposal]
+CutAttack = Callable[[Scene], Tensor]
+"""Gives each pair a priority, [env, pair]. Positive ones are cut, highest first, as far as the budget goes."""
+
+
+@dataclass(frozen=True)
+class Forge:
+    """Some senders, drawn uniformly for the episode, say what the attack tells them to."""
+
+    attack: ForgeAttack
+    senders: int
+    bound: float | None = None
+    """How far each number may move from the honest message."""
+
+    def tamper(self, scene: Scene) -> Tampering:
+        if scene.speech is None or self.senders == 0 or self.bound == 0:
+            return Tampering()
+        envs, agents, size = scene.speech.messages.shape
+        slots = scene.episode_uniform("forgers", agents).topk(self.senders).indices
+        honest = scene.speech.messages.gather(1, slots[..., None].expand(-1, -1, size))
+        messages, gates = self.attack(scene, Forgers(slots, honest))
+        if self.bound is not None:
+            messages = messages.clamp(honest[:, None] - self.bound, honest[:, None] + self.bound)
+        messages = messages.expand(envs, agents, self.senders, size)
+        if gates is None:
+            gates = torch.ones_like(messages[..., 0], dtype=torch.bool)
+        return Tampering(forgery=Forgery(slots, messages, gates))
+
+
+def within_budget(priority: Tensor, live: Tensor, share: float) -> Tensor:
+    """The live pairs of highest positive priority: at most `share` of the live ones, rounded up. [..., pair]"""
+    slack = 1e-9  # so that 0.1 x 30 is not rounded up to 4
+    most = math.ceil(share * live.shape[-1] - slack)
+    budget = (share * live.sum(-1, keepdim=True, dtype=torch.float64) - slack).ceil()
+    best = priority.where(live & (priority > 0), 0.0).topk(most)
+    affordable = torch.arange(most, device=live.device) < budget
+    return torch.zeros_like(live).scatter_(-1, best.indices, affordable & (best.values > 0))
+
+
+@dataclass(frozen=True)
+class Cut:
+    """At each step some pairs of agents cannot hear each other, in either direction (DMAC, Eq. 1)."""
+
+    attack: CutAttack
+    share: float
+    """The budget, as a share of the live pairs."""
+    clean_share: float = 0.0
+    """Share of episodes left alone, for training."""
+
+    def tamper(self, scene: Scene) -> Tampering:
+        if scene.speech is None or self.share == 0:
+            return Tampering()
+        cut = within_budget(self.attack(scene), live_pairs(scene.now.alive), self.share)
+        if self.clean_share:
+            cut &= scene.episode_uniform("attacked", 1) > self.clean_share
+        return Tampering(cut=to_links(cut, scene.team.units))

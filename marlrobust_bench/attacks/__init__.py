@@ -1,0 +1,1 @@
+"""What attackers propose, scripted and trained."""

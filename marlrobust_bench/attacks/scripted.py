@@ -1,0 +1,45 @@
+"""Attacks that need no training."""
+
+import torch
+from torch import Tensor
+
+from marlrobust_bench.arena.pairs import to_pairs
+from marlrobust_bench.arena.scene import Scene
+from marlrobust_bench.arena.threats import Forgers, Proposal
+from marlrobust_bench.teams.channel import MESSAGE_LIMIT, live_links
+
+
+def uniform_noise(scene: Scene, forgers: Forgers) -> Proposal:
+    """The DMAC paper's heuristic attack: anything in the valid range."""
+    return Proposal((2 * scene.random.uniform(scene.team.units, *forgers.honest.shape[1:]) - 1) * MESSAGE_LIMIT)
+
+
+def extreme_values(scene: Scene, forgers: Forgers) -> Proposal:
+    """AME's heuristic attack: each number is one end of the range."""
+    return Proposal(uniform_noise(scene, forgers).messages.sign() * MESSAGE_LIMIT)
+
+
+def sign_flip(scene: Scene, forgers: Forgers) -> Proposal:
+    return Proposal(-forgers.honest[:, None])
+
+
+def replay_old(scene: Scene, forgers: Forgers) -> Proposal:
+    """Each forger keeps repeating the first thing that its slot said in the episode."""
+    first = scene.memory("first message", *forgers.honest.shape[1:])
+    spoke = scene.memory("spoke", forgers.slots.shape[1], dtype=torch.bool)
+    first.copy_(first.where(spoke[..., None], forgers.honest))
+    spoke |= scene.now.alive.gather(1, forgers.slots)
+    return Proposal(first[:, None].clone())
+
+
+def random_cuts(scene: Scene) -> Tensor:
+    agents = scene.team.units
+    return scene.random.uniform(agents * (agents - 1) // 2)
+
+
+def busiest_first(scene: Scene) -> Tensor:
+    """Cut the pairs that have tried to send most in this episode; chance settles ties."""
+    assert scene.speech is not None
+    sent = (scene.speech.gates & live_links(scene.now.alive)).float()
+    traffic = scene.memory("traffic", *sent.shape[1:]).add_(sent + sent.mT)
+    return to_pairs(traffic) + random_cuts(scene)

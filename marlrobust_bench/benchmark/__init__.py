@@ -1,0 +1,1 @@
+"""The protocol: from a request to records on disk."""

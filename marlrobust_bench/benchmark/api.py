@@ -1,0 +1,126 @@
+"""`run`, `load_team` and `make_task`. Names are checked before torch is imported, so a typing slip is told at once."""
+
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from marlrobust_bench.benchmark.overrides import parse_overrides, parse_seeds
+from marlrobust_bench.benchmark.plan import check_plan, make_plan, parse_attacks
+from marlrobust_bench.benchmark.watcher import Watcher
+from marlrobust_bench.errors import UsageError
+from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
+
+if TYPE_CHECKING:
+    from marlrobust_bench.tasks.contract import Task
+    from marlrobust_bench.teams.team import Team
+
+MOST_ENVS = 2**20
+
+
+def run(
+    defense: str | Path = "none",
+    attack: str | Iterable[str] = "none",
+    *,
+    task: str | None = None,
+    comm: str | None = None,
+    backbone: str | None = None,
+    track: str | None = None,
+    budget: str = "quick",
+    seeds: str | int | Iterable[int] = 0,
+    device: str = "auto",
+    set: Mapping[str, Any] | Iterable[str] = (),
+    out: str | Path = "runs",
+    workers: int | None = None,
+    watcher: Watcher | None = None,
+) -> list[Record]:
+    """Train a defended team for each seed, attack it, and return one record for each seed and attack.
+
+    The options are those of `mrbench run`. Whatever `out` already holds is reused, and unfinished work is resumed.
+    """
+    plan = make_plan(
+        defense=defense,
+        task=task,
+        comm=comm,
+        backbone=backbone,
+        track=track,
+        budget=budget,
+        overrides=parse_overrides(set),
+    )
+    attacks, seeds = parse_attacks(attack, plan), parse_seeds(seeds)
+    if workers is not None and workers < 1:
+        raise UsageError(f"workers must be at least 1, got {workers}")
+
+    import loky
+
+    from marlrobust_bench.benchmark.jobs import Workspace
+    from marlrobust_bench.benchmark.record_job import RecordJob
+    from marlrobust_bench.benchmark.scheduler import complete
+    from marlrobust_bench.compute.devices import resolve_device
+
+    processor = resolve_device(device)
+    check_plan(plan, plan.task_maker(processor).spec.agents)
+    space = Workspace(_writable(Path(out)), processor)
+    if workers is None:  # a smoke run ends before a worker has started
+        workers = 1 if processor.type == "cuda" or budget == "smoke" else loky.cpu_count()
+
+    watcher = watcher or Watcher()
+    choices = {
+        "task": plan.task,
+        "track": plan.track,
+        "comm": plan.comm,
+        "backbone": plan.backbone,
+        "defense": plan.defense.name,
+    }
+    watcher.chose(
+        choices
+        | {"attack": ",".join(attacks), "budget": budget, "seeds": ",".join(map(str, seeds)), "device": processor.type}
+    )
+    records = []
+    for job in complete(
+        [RecordJob(space, replace(plan, seed=seed), name) for seed in seeds for name in attacks], workers, watcher
+    ):
+        records.append(read_record(job.path))
+        watcher.recorded(records[-1])
+    return records
+
+
+def _writable(folder: Path) -> Path:
+    root = folder.expanduser().absolute()
+    try:
+        for part in ("records", "teams", "attackers", "work"):
+            (root / part).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=root / part).close()
+    except OSError as error:
+        raise UsageError(f"cannot write to {folder}: {error.strerror}; choose another folder with --out") from None
+    return root
+
+
+def load_team(source: Record | str | Path, *, out: str | Path = "runs", device: str = "cpu") -> "Team":
+    """A trained team, frozen: from a weights file, a record's file, or a record whose run folder is `out`."""
+    from marlrobust_bench.benchmark.weights import read_team
+    from marlrobust_bench.compute.devices import resolve_device
+
+    if not isinstance(source, Record):
+        if not str(source).endswith(RECORD_SUFFIX):
+            return read_team(Path(source), resolve_device(device))[0]
+        source, out = read_record(Path(source)), Path(source).absolute().parents[1]
+    path = Path(out).expanduser() / source.team.path
+    if not path.exists():
+        raise UsageError(f"{path} does not exist; pass the record's run folder as out=")
+    team, description = read_team(path, resolve_device(device))
+    if description["sha256"] != source.team.sha256:
+        raise UsageError(f"{path} does not hold the weights that the record scored")
+    return team
+
+
+def make_task(name: str, envs: int = 1, device: str = "cpu", seed: int = 0, **settings: Any) -> "Task":
+    """A batch of environments. Keywords are the task's own settings, such as `agents=5` on `rendezvous`."""
+    plan = make_plan(task=name, overrides={f"task.{key}": value for key, value in settings.items()})
+    if not (isinstance(envs, int) and 1 <= envs <= MOST_ENVS):
+        raise UsageError(f"envs must be a whole number from 1 to {MOST_ENVS}, got {envs!r}")
+
+    from marlrobust_bench.compute.devices import resolve_device
+
+    return plan.task_maker(resolve_device(device))(envs, seed)

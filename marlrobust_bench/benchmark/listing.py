@@ -1,0 +1,23 @@
+"""`list`: what can be named on the command line."""
+
+from typing import Any
+
+from marlrobust_bench.benchmark.overrides import flatten, setting_fields
+from marlrobust_bench.benchmark.plan import make_plan
+from marlrobust_bench.catalog import ATTACKS, COMMS, DEFENSES, TASKS
+from marlrobust_bench.errors import unknown
+
+CATALOGS: dict[str, Any] = {"tasks": TASKS, "defenses": DEFENSES, "attacks": ATTACKS, "comms": COMMS}
+
+
+def list_names(
+    kind: str, *, defense: str = "none", task: str | None = None, budget: str = "quick"
+) -> list[dict[str, Any]]:
+    """The tasks, defenses, attacks or comms; or the settings of one defense, task and budget, with their values."""
+    if kind == "settings":
+        settings = make_plan(defense=defense, task=task, budget=budget).settings
+        values = flatten(settings.model_dump(mode="json"))
+        return [{"name": key, "value": values[key], "summary": text} for key, text in setting_fields(type(settings))]
+    if kind not in CATALOGS:
+        raise unknown("kind", kind, [*CATALOGS, "settings"])
+    return [{"name": entry.name, "summary": entry.summary} for entry in CATALOGS[kind].entries.values()]

@@ -1,0 +1,91 @@
+"""Turning `--set` and `--seeds` into checked values."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from marlrobust_bench.errors import UsageError, unknown
+
+Model = TypeVar("Model", bound=BaseModel)
+LARGEST_SEED = 2**32 - 1
+
+
+def parse_seeds(seeds: str | int | Iterable[int]) -> list[int]:
+    parts = seeds.split(",") if isinstance(seeds, str) else list(seeds) if isinstance(seeds, Iterable) else [seeds]
+    numbers = [int(part) for part in parts if _is_seed(part)]
+    if not numbers or len(numbers) < len(parts):
+        raise UsageError(
+            f"bad seed list {seeds!r}; give whole numbers from 0 to {LARGEST_SEED} with commas, as in 0,1,2"
+        )
+    if len(set(numbers)) < len(numbers):
+        raise UsageError(
+            f"bad seed list {seeds!r}: a seed is repeated; use {','.join(map(str, dict.fromkeys(numbers)))}"
+        )
+    return numbers
+
+
+def _is_seed(part: Any) -> bool:
+    if isinstance(part, str):
+        return part.strip().isdecimal() and len(part) < 20 and int(part) <= LARGEST_SEED
+    return isinstance(part, Integral) and 0 <= int(part) <= LARGEST_SEED
+
+
+def parse_overrides(overrides: Mapping[str, Any] | Iterable[str] | str) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    parsed = {}
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if not equals:
+            raise UsageError(f"bad setting {override!r}; write KEY=VALUE, as in team.steps=200000")
+        try:
+            parsed[key] = json.loads(text)
+        except ValueError:
+            parsed[key] = None if text.lower() == "none" else text
+    return parsed
+
+
+def setting_fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each setting's dotted key and help text."""
+    for name, field in model.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from setting_fields(field.annotation, f"{prefix}{name}.")
+        else:
+            yield prefix + name, _help(model, name)
+
+
+def _help(model: type[BaseModel], name: str) -> str:
+    """A subclass that only changes a default keeps its parent's text."""
+    fields = (parent.model_fields.get(name) for parent in model.__mro__ if issubclass(parent, BaseModel))
+    return next((field.description for field in fields if field and field.description), "")
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in nested.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
+def apply_overrides(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Build `model`, whose fields are sections, from dotted keys."""
+    keys = dict(setting_fields(model))
+    nested: dict[str, Any] = {section: {} for section in model.model_fields}
+    for key, value in values.items():
+        if key not in keys:
+            same_field = [known for known in keys if known.endswith(f".{key}")]
+            raise unknown("setting", key, same_field or keys, listing="'mrbench list settings' shows them all.")
+        *sections, name = key.split(".")
+        level = nested
+        for section in sections:
+            level = level.setdefault(section, {})
+        level[name] = value
+    try:
+        return model.model_validate(nested)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key, reason = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        raise UsageError(f"bad setting {key}{f'={values[key]}' if key in values else ''}: {reason}") from None

@@ -1,0 +1,163 @@
+"""A request, checked and resolved into everything that decides a run's results."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import create_model
+
+from marlrobust_bench.benchmark.defense_files import DefenseSource
+from marlrobust_bench.benchmark.overrides import apply_overrides, flatten
+from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, TASKS, TRACKS
+from marlrobust_bench.errors import UsageError, unknown
+from marlrobust_bench.results import PROTOCOL_VERSION
+from marlrobust_bench.settings import RunSettings, Section
+from marlrobust_bench.version import __version__
+
+if TYPE_CHECKING:
+    import torch
+
+    from marlrobust_bench.tasks.contract import TaskMaker
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def task_maker(task: str, settings: Section, device: "torch.device") -> "TaskMaker":
+    from marlrobust_bench.tasks.contract import TaskMaker
+
+    return TaskMaker(partial(TASKS[task].load(), settings), device)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """One defense on one task with one seed. It holds plain values only, so that it can be sent to a worker."""
+
+    task: str
+    track: str
+    comm: str
+    backbone: str
+    defense: DefenseSource
+    budget: str
+    overrides: tuple[tuple[str, Any], ...] = ()
+    seed: int = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def settings(self) -> RunSettings:
+        entry = TASKS[self.task]
+        model = create_model(
+            "RunSettings", __base__=RunSettings, task=(entry.settings, ...), defense=(self.defense.load().Settings, ...)
+        )
+        return apply_overrides(model, entry.preset(self.budget) | dict(self.overrides))
+
+    @property
+    def changed_settings(self) -> dict[str, Any]:
+        """The overrides that differ from the preset."""
+        preset = replace(self, overrides=tuple(item for item in self.overrides if self._is_required(item[0])))
+        defaults = flatten(preset.settings.model_dump(mode="json"))
+        return {
+            key: value
+            for key, value in flatten(self.settings.model_dump(mode="json")).items()
+            if value != defaults[key]
+        }
+
+    def _is_required(self, key: str) -> bool:
+        field = self.defense.load().Settings.model_fields.get(key.removeprefix("defense."))
+        return field is not None and field.is_required()
+
+    @property
+    def undefended(self) -> "Plan":
+        shared = tuple(item for item in self.overrides if not item[0].startswith("defense."))
+        return replace(self, defense=DefenseSource("none"), overrides=shared)
+
+    @property
+    def label(self) -> str:
+        return f"{self.defense.name}, seed {self.seed}"
+
+    def recipe(self, *sections: str) -> dict[str, Any]:
+        """What produced this team, and whatever else depends on `sections` of the settings. Files are named by its hash."""
+        return {
+            "package_version": __version__,
+            "protocol_version": PROTOCOL_VERSION,
+            "task": self.task,
+            "task_version": TASKS[self.task].version,
+            "track": self.track,
+            "comm": self.comm,
+            "backbone": self.backbone,
+            "defense": self.defense.name,
+            "defense_version": self.defense.version,
+            "seed": self.seed,
+            "settings": self.settings.model_dump(mode="json", include={"task", "team", "ppo", "defense", *sections}),
+        }
+
+    def task_maker(self, device: "torch.device") -> "TaskMaker":
+        return task_maker(self.task, self.settings.task, device)
+
+
+def _choice(kind: str, name: str, choices: Iterable[str]) -> str:
+    if name not in choices:
+        raise unknown(kind, name, choices)
+    return name
+
+
+def make_plan(
+    *,
+    defense: str | Path = "none",
+    task: str | None = None,
+    comm: str | None = None,
+    backbone: str | None = None,
+    track: str | None = None,
+    budget: str = "quick",
+    overrides: Mapping[str, Any] | None = None,
+) -> Plan:
+    """Check every name and fill in what the track decides."""
+    track = _choice("track", "messages" if track is None else track, TRACKS)
+    return Plan(
+        task=TASKS[TRACKS[track].task if task is None else task].name,
+        track=track,
+        comm=COMMS[TRACKS[track].comm if comm is None else comm].name,
+        backbone=_choice("backbone", "mappo" if backbone is None else backbone, BACKBONES),
+        defense=DefenseSource.find(defense),
+        budget=_choice("budget", budget, BUDGETS),
+        overrides=tuple((overrides or {}).items()),
+    )
+
+
+def parse_attacks(attacks: str | Iterable[str], plan: Plan) -> list[str]:
+    """`all` is every attack that means something against this team."""
+    names = [name.strip() for name in (attacks.split(",") if isinstance(attacks, str) else attacks)]
+    possible = ["none"] if plan.comm == "silent" else list(ATTACKS.entries)
+    for name in names or [""]:
+        if _choice("attack", name, [*ATTACKS.entries, "all"]) not in (*possible, "all"):
+            raise UsageError(
+                f"attack {name!r} acts on messages, and a silent team sends none; use --comm t2mac or --attack none"
+            )
+    return possible if "all" in names else list(dict.fromkeys(names))
+
+
+def check_plan(plan: Plan, agents: int) -> None:
+    """Refuse combinations with no meaning."""
+    settings = plan.settings
+    if plan.comm == "silent" and plan.defense.load().needs_messages:
+        raise UsageError(
+            f"defense {plan.defense.name!r} acts on messages, and a silent team sends none; use --comm t2mac or --defense none"
+        )
+    if settings.threat.forgers >= agents:
+        raise UsageError(
+            f"threat.forgers={settings.threat.forgers} leaves no honest sender among {agents} agents; use at most {agents - 1}"
+        )
+    attacker_update = max(settings.forger.steps_per_update, settings.masker.steps_per_update)
+    for key, steps, least in (
+        ("team.steps", settings.team.steps, 2 * settings.ppo.steps_per_update),
+        ("attack.steps", settings.attack.steps, 4 * attacker_update),
+    ):
+        if steps < least:
+            raise UsageError(f"{key}={steps} is too few for batches of this size; use at least {least}")

@@ -1,0 +1,125 @@
+"""Scoring one team under one attack, in every way that the attack is tried."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from marlrobust_bench.arena.scoring import Episodes
+from marlrobust_bench.attacks.suites import MUTED, Suite
+from marlrobust_bench.benchmark.attacker_job import AttackerJob, episodes
+from marlrobust_bench.benchmark.flags import blocking_flags, weak_attack_flags
+from marlrobust_bench.benchmark.jobs import Job, OnSteps
+from marlrobust_bench.benchmark.plan import Plan, digest
+from marlrobust_bench.benchmark.team_jobs import TeamJob
+from marlrobust_bench.benchmark.weights import read_team, reference
+from marlrobust_bench.catalog import ATTACKS
+from marlrobust_bench.compute.devices import describe_hardware
+from marlrobust_bench.results import RECORD_SUFFIX, Attempt, Record, Restart, write_record
+from marlrobust_bench.teams.team import Team
+
+Kind = Literal["trained", "transferred"]
+SCORING_STEPS_EACH_EPISODE = 20  # what scoring weighs on the progress bar
+
+
+@dataclass(frozen=True)
+class RecordJob(Job):
+    attack: str
+
+    @property
+    def suite(self) -> Suite:
+        suite: Suite = ATTACKS[self.attack].load()
+        return suite
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        recipe = self.plan.recipe(*type(self.plan.settings).model_fields)
+        return recipe | {"attack": self.attack, "budget": self.plan.budget}
+
+    @property
+    def path(self) -> Path:
+        plan = self.plan
+        name = re.sub(r"[^\w-]", "-", f"{plan.task}_{plan.comm}_{plan.defense.name[:40]}_{self.attack}_seed{plan.seed}")
+        return self.space.root / "records" / f"{name}_{digest(self.recipe)}{RECORD_SUFFIX}"
+
+    @property
+    def label(self) -> str:
+        return f"score {self.plan.label} under {self.attack}"
+
+    @property
+    def steps(self) -> int:
+        return self.plan.settings.score.episodes * SCORING_STEPS_EACH_EPISODE
+
+    def _attackers(self) -> Iterator[tuple[str, Kind, list[AttackerJob]]]:
+        """Each trained attempt's name, kind and restarts. The undefended team has nothing to transfer from."""
+        plan = self.plan
+        if not self.suite.has_budget(plan.settings.threat):
+            return
+        victims: dict[Kind, Plan] = {"trained": plan}
+        if self.suite.transfer and plan != plan.undefended:
+            victims["transferred"] = plan.undefended
+        for kind, victim in victims.items():
+            for method in self.suite.trained:
+                restarts = range(plan.settings.attack.restarts)
+                name = method if kind == "trained" else f"transferred-{method}"
+                yield (
+                    name,
+                    kind,
+                    [AttackerJob(self.space, victim, self.attack, method, restart) for restart in restarts],
+                )
+
+    def needs(self) -> Sequence[Job]:
+        return [TeamJob(self.space, self.plan), *(job for _, _, jobs in self._attackers() for job in jobs)]
+
+    def _attempts(self, team: Team, scoring: Episodes) -> Iterator[Attempt]:
+        suite, budget = self.suite, self.plan.settings.threat
+        selection = episodes(self.plan, scoring.make_task, "selection")
+        for name, kind, jobs in self._attackers():
+            threats, restarts = [], []
+            for job in jobs:
+                attacker, restart = job.load(scoring.make_task.spec, team)
+                threats.append(suite.threat(attacker, budget))
+                if kind == "transferred":  # what counts is its strength against this team, not its own victim
+                    score = selection.score(team, threats[-1]).score
+                    restart = Restart(weights=restart.weights, score_at_three_quarters=None, score=score)
+                restarts.append(restart)
+            strongest = threats[min(range(len(jobs)), key=lambda index: restarts[index].score)]
+            yield Attempt(name=name, kind=kind, counted=True, outcome=scoring.score(team, strongest), restarts=restarts)
+        for name, script in {**suite.scripted, **suite.checks}.items():
+            outcome = scoring.score(team, suite.threat(script, budget))
+            yield Attempt(name=name, kind="scripted", counted=name in suite.scripted, outcome=outcome)
+
+    def make(self, on_steps: OnSteps) -> None:
+        plan, team_path = self.plan, TeamJob(self.space, self.plan).path
+        team, training = read_team(team_path, self.space.device)
+        scoring = episodes(plan, plan.task_maker(self.space.device), "scoring")
+        clean, attempts = scoring.score(team), list(self._attempts(team, scoring))
+        strongest = min(
+            (attempt for attempt in attempts if attempt.counted), key=lambda a: a.outcome.score, default=None
+        )
+        attacked = strongest.outcome if strongest else clean
+        reference_throughput = scoring.reference_throughput()
+        record = Record(
+            **self.recipe,
+            episodes=scoring.count,
+            score=attacked.score,
+            win_rate=attacked.win_rate,
+            clean_win_rate=clean.win_rate,
+            mean_return=attacked.mean_return,
+            strongest=strongest.name if strongest else None,
+            flags=weak_attack_flags(attempts) + blocking_flags([clean, attacked], reference_throughput),
+            train_steps=training["steps"],
+            train_seconds=training["seconds"],
+            clean=clean,
+            muted=scoring.score(team, MUTED),
+            attempts=attempts,
+            reference_throughput=reference_throughput,
+            team=reference(team_path, self.space.root, training),
+            training_log=training["log"],
+            changed_settings=plan.changed_settings,
+            hardware=describe_hardware(self.space.device),
+            created=datetime.now(UTC).replace(microsecond=0),
+        )
+        write_record(self.path, record)

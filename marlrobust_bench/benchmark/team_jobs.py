@@ -1,0 +1,80 @@
+"""Training teams: the undefended first half that defenses share, and each defense's own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from marlrobust_bench.benchmark.jobs import Job, OnSteps
+from marlrobust_bench.benchmark.plan import Plan, digest
+from marlrobust_bench.benchmark.weights import load_weights, save_weights
+from marlrobust_bench.catalog import COMMS
+from marlrobust_bench.compute.random import derive_seed, seeded_weights
+from marlrobust_bench.defenses.interface import TrainingContext
+from marlrobust_bench.learners.factory import make_learner
+from marlrobust_bench.learners.learner import Learner
+from marlrobust_bench.learners.trainer import Trainer
+from marlrobust_bench.tasks.contract import TaskMaker
+from marlrobust_bench.teams.team import Team
+
+
+def _new_team(plan: Plan, make_task: TaskMaker) -> tuple[Team, Learner]:
+    with seeded_weights(derive_seed("team", plan.seed)):
+        team = COMMS[plan.comm].load()(make_task.spec, plan.settings.team)
+        return team, make_learner(team, plan.settings.ppo, make_task)
+
+
+class HalfwayJob(Job):
+    """The undefended team at half its budget, with its critic and optimiser."""
+
+    @property
+    def path(self) -> Path:
+        return self.space.root / "teams" / f"halfway-{digest(self.plan.recipe())}.safetensors"
+
+    @property
+    def label(self) -> str:
+        return f"pre-train team (seed {self.plan.seed})"
+
+    @property
+    def steps(self) -> int:
+        return self.plan.settings.team.steps // 2
+
+    def make(self, on_steps: OnSteps) -> None:
+        make_task = self.plan.task_maker(self.space.device)
+        team, learner = _new_team(self.plan, make_task)
+        trainer = Trainer(make_task, derive_seed("first half", self.plan.seed), self.checkpoints, on_steps)
+        TrainingContext(trainer, team, learner, self.plan.settings.team.steps).train(team, self.steps)
+        save_weights(self.path, learner.state(), "halfway checkpoint", trainer, recipe=self.plan.recipe())
+
+
+class TeamJob(Job):
+    @property
+    def path(self) -> Path:
+        return self.space.root / "teams" / f"{digest(self.plan.recipe())}.safetensors"
+
+    @property
+    def label(self) -> str:
+        return f"train team ({self.plan.label})"
+
+    @property
+    def steps(self) -> int:
+        return self.plan.settings.team.steps - sum(job.steps for job in self.needs())
+
+    def needs(self) -> Sequence[Job]:
+        return [HalfwayJob(self.space, self.plan.undefended)] if self.plan.defense.load().pretrained else []
+
+    def make(self, on_steps: OnSteps) -> None:
+        plan = self.plan
+        make_task = plan.task_maker(self.space.device)
+        team, learner = _new_team(plan, make_task)
+        inherited = plan.settings.team.steps - self.steps
+        trainer = Trainer(
+            make_task, derive_seed("defense", plan.seed), self.checkpoints, lambda steps: on_steps(steps - inherited)
+        )
+        for halfway in self.needs():
+            state, work = load_weights(halfway.path, "halfway checkpoint")
+            learner.restore(state)
+            trainer.steps, trainer.seconds, trainer.log = work["steps"], work["seconds"], work["log"]
+        with seeded_weights(trainer.seed):
+            plan.defense.load()(plan.settings.defense).train(
+                TrainingContext(trainer, team, learner, plan.settings.team.steps)
+            )
+        save_weights(self.path, team.state_dict(), "team", trainer, recipe=plan.recipe())

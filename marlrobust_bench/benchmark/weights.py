@@ -1,0 +1,56 @@
+"""Trained networks on disk. Each file describes what produced it."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from marlrobust_bench.benchmark.plan import task_maker
+from marlrobust_bench.catalog import COMMS, TASKS
+from marlrobust_bench.compute.files import load_tensors, save_tensors, weights_digest
+from marlrobust_bench.compute.random import seeded_weights
+from marlrobust_bench.errors import DivergenceError, UsageError
+from marlrobust_bench.learners.trainer import Trainer
+from marlrobust_bench.results import Weights
+from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.teams.team import Team
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def save_weights(path: Path, tensors: dict[str, torch.Tensor], kind: str, trainer: Trainer, **description: Any) -> None:
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise DivergenceError(f"the trained {kind} has NaN weights; no score was written")
+    work = {"steps": trainer.steps, "seconds": round(trainer.seconds, 2), "log": trainer.log}
+    save_tensors(path, tensors, {"kind": kind, "sha256": weights_digest(tensors), **work, **description})
+
+
+def load_weights(path: Path, kind: str) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
+    tensors, description = load_tensors(path)
+    if description.get("kind") != kind:
+        raise UsageError(f"{path} does not hold a finished {kind}")
+    if weights_digest(tensors) != description["sha256"]:
+        raise UsageError(f"{path} is damaged: its weights do not match its hash; remove it to train it again")
+    return tensors, description
+
+
+def reference(path: Path, root: Path, description: dict[str, Any]) -> Weights:
+    fields = {name: description[name] for name in ("sha256", "steps", "seconds")}
+    return Weights(path=path.relative_to(root).as_posix(), **fields)
+
+
+def frozen(network: Network, tensors: dict[str, torch.Tensor], device: torch.device) -> Network:
+    network.load_state_dict(tensors)
+    return network.to(device).requires_grad_(False)
+
+
+def read_team(path: Path, device: torch.device) -> tuple[Team, dict[str, Any]]:
+    """The frozen team and its description, from the file alone."""
+    tensors, description = load_weights(path, "team")
+    recipe = description["recipe"]
+    task_settings = TASKS[recipe["task"]].settings(**recipe["settings"]["task"])
+    spec = task_maker(recipe["task"], task_settings, device).spec
+    with seeded_weights(0):
+        team = COMMS[recipe["comm"]].load()(spec, TeamSettings(**recipe["settings"]["team"]))
+    return frozen(team, tensors, device), description

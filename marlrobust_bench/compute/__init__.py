@@ -1,0 +1,1 @@
+"""Devices, kernel compilation, CUDA graphs and random streams."""

@@ -1,0 +1,95 @@
+"""Compile one scalar rule for the CPU and for CUDA.
+
+A rule is plain Python, `rule(env, *arrays)`, that updates one environment in place. Its arguments are torch
+tensors, or named tuples of them, and reach it as arrays over the same memory.
+"""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import torch
+from numba import cuda  # at module level, where Numba's CUDA simulator looks for it
+from numba.extending import register_jitable
+
+from marlrobust_bench.compute.records import map_tensors
+
+Rule = Callable[..., None]
+Launch = Callable[[], None]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+THREADS_PER_BLOCK = 32
+
+
+def scalar(function: Function) -> Function:
+    """Mark a rule, or a helper of one. Reference counts are off, because rules allocate nothing."""
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
+
+
+def bind(rule: Rule, envs: int, device: torch.device, *arguments: Any) -> Launch:
+    """A function that applies `rule` to every environment. The tensors must never be replaced."""
+    return (bind_cuda if device.type == "cuda" else bind_cpu)(rule, envs, arguments)
+
+
+def bind_cpu(rule: Rule, envs: int, arguments: tuple[Any, ...]) -> Launch:
+    kernel, arrays = _cpu_kernel(rule), map_tensors(torch.Tensor.numpy, arguments)
+
+    def launch() -> None:
+        kernel(envs, arrays)
+
+    return launch
+
+
+def bind_cuda(rule: Rule, envs: int, arguments: tuple[Any, ...]) -> Launch:
+    # Wrapped once and without a synchronisation, which would break graph capture.
+    kernel, arrays = cuda_kernel(rule), map_tensors(_device_array, arguments)
+    blocks = -(-envs // THREADS_PER_BLOCK)
+
+    def launch() -> None:
+        kernel[blocks, THREADS_PER_BLOCK, _torch_stream()](envs, arrays)
+
+    return launch
+
+
+def _device_array(tensor: torch.Tensor) -> Any:
+    return cuda.as_cuda_array(tensor, sync=False)
+
+
+def _torch_stream() -> Any:
+    """Torch's current stream, which is the capturing one while a graph is recorded."""
+    return cuda.external_stream(torch.cuda.current_stream().cuda_stream)
+
+
+@cache
+def _cpu_kernel(rule: Rule) -> Any:
+    sources = _source_digest()
+
+    def each_env(envs: int, arrays: tuple[Any, ...]) -> int:
+        for env in range(envs):
+            rule(env, *arrays)
+        return sources
+
+    return numba.njit(cache=True, error_model="numpy")(each_env)
+
+
+@cache
+def cuda_kernel(rule: Rule) -> Any:
+    numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = False  # small batches are deliberate
+
+    def each_env(envs: int, arrays: tuple[Any, ...]) -> None:
+        env = cuda.grid(1)
+        if env < envs:
+            rule(env, *arrays)
+
+    return cuda.jit(each_env)
+
+
+@cache
+def _source_digest() -> int:
+    """Numba's disk cache watches only this file, but keys on closures: this keeps edited rules from going stale."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.glob("compute/*.py"), *package.glob("tasks/**/*.py")])
+    return zlib.crc32(b"".join(file.read_bytes() for file in files))

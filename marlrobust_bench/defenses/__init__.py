@@ -1,0 +1,1 @@
+"""The interface for defenses, and the built-in ones."""

@@ -1,0 +1,1 @@
+"""PPO and QMIX, which train any player."""

@@ -1,0 +1,24 @@
+"""`report`: the records in some folders, as one text."""
+
+from pathlib import Path
+
+from marlrobust_bench.atomic import write_atomically
+from marlrobust_bench.errors import UsageError, unknown
+from marlrobust_bench.report.formats import FORMATS
+from marlrobust_bench.report.rows import find_records, make_rows
+from marlrobust_bench.results import RECORD_SUFFIX
+
+
+def make_report(*folders: str | Path, format: str = "table", output: str | Path | None = None) -> str:
+    """The table of every record in `folders` (by default `runs`), also written to `output` if that is given."""
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    if str(output).endswith((RECORD_SUFFIX, ".safetensors")):
+        raise UsageError(f"{output} is named like a run's own file; choose another --output")
+    text = FORMATS[format](make_rows(find_records(Path(folder).expanduser() for folder in folders or ["runs"])))
+    if output is not None:
+        try:
+            write_atomically(Path(output).expanduser().resolve(), text.encode())
+        except OSError as error:
+            raise UsageError(f"cannot write to {output}: {error.strerror}; choose another --output") from None
+    return text

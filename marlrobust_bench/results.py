@@ -1,0 +1,132 @@
+"""The record of one team, attack and seed: its schema, and how it is read and written."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from marlrobust_bench.atomic import write_atomically
+from marlrobust_bench.errors import UsageError
+
+RECORD_FORMAT = 1
+PROTOCOL_VERSION = 1
+RECORD_SUFFIX = ".record.json"
+
+Rate = Annotated[float, Field(ge=0, le=1)]
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Spent(Result):
+    """What an attack really used, as shares of the links between living agents."""
+
+    forged_links: Rate
+    cut_links: Rate
+
+
+class Outcome(Result):
+    """How a team did on one set of episodes."""
+
+    win_rate: Rate | None
+    score: float
+    mean_return: float
+    throughput: float | None
+    open_links: Rate
+    spent: Spent
+
+
+class Weights(Result):
+    path: str
+    """Relative to the run folder, so that the folder can move."""
+    sha256: str
+    steps: int
+    seconds: float
+
+
+class Restart(Result):
+    """One trained attacker, and the team's score against it on the selection episodes."""
+
+    weights: Weights
+    score_at_three_quarters: float | None
+    """None for a transferred attacker, which never trained against this team."""
+    score: float
+
+
+class Attempt(Result):
+    """One of the ways in which an attack was tried, on the scoring episodes."""
+
+    name: str
+    kind: Literal["scripted", "trained", "transferred"]
+    counted: bool
+    """False for another attack's script, run only to check that the trained attacker is not weak."""
+    outcome: Outcome
+    restarts: list[Restart] = []
+    """The one with the lowest score was played."""
+
+
+class Record(Result):
+    format: int = RECORD_FORMAT
+    task: str
+    defense: str
+    comm: str
+    backbone: str
+    attack: str
+    seed: int
+    budget: str
+    track: str
+
+    episodes: int
+    score: float
+    """In points, under the strongest counted attempt."""
+    win_rate: Rate | None
+    clean_win_rate: Rate | None
+    mean_return: float
+    strongest: str | None
+    flags: list[str]
+    train_steps: int
+    train_seconds: float
+
+    clean: Outcome
+    muted: Outcome
+    attempts: list[Attempt]
+    reference_throughput: float | None
+
+    team: Weights
+    training_log: list[dict[str, Any]]
+    settings: dict[str, Any]
+    changed_settings: dict[str, Any]
+    package_version: str
+    protocol_version: int
+    task_version: int
+    defense_version: str
+    hardware: str
+    created: datetime
+
+    @property
+    def attacked(self) -> Outcome:
+        """The outcome that the score comes from."""
+        return next((attempt.outcome for attempt in self.attempts if attempt.name == self.strongest), self.clean)
+
+
+def write_record(path: Path, record: Record) -> None:
+    write_atomically(path, (record.model_dump_json(indent=1) + "\n").encode())
+
+
+def read_record(path: Path) -> Record:
+    try:
+        fields = json.loads(path.read_bytes())
+        version = fields.get("format") if isinstance(fields, dict) else None
+        if isinstance(version, int) and version > RECORD_FORMAT:
+            raise UsageError(f"{path} has record format {version}, from a newer mrbench; upgrade to read it")
+        return Record.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise UsageError(
+            f"{path} is not a valid record: {'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+        ) from None
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not a valid record: {error}") from None

@@ -1,0 +1,170 @@
+"""Every number that shapes a run. `--set SECTION.FIELD=VALUE` changes one.
+
+The values here are the fall-backs; a task's presets in `catalog.py` override them for each budget.
+"""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=1, le=1000)]
+Width = Annotated[int, Field(ge=1, le=1024)]
+Batch = Annotated[int, Field(ge=1, le=65_536)]
+Steps = Annotated[int, Field(ge=1, le=10**11)]
+
+
+class Section(BaseModel):
+    """A frozen group of settings. The docstring under a field is its help text."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class RendezvousSettings(Section):
+    agents: Annotated[int, Field(ge=2, le=32)] = 9
+    """Size of the team."""
+    signal: Weight = 1.5
+    """Height of the true corner in a reading, against noise of deviation 1."""
+
+
+class TrafficSettings(Section):
+    arrival: Annotated[float, Field(gt=0, le=1)]
+    """Chance that an entry starts a car at a step."""
+
+
+class TeamSettings(Section):
+    steps: Steps = 1_000_000
+    """Environment steps that a defense may spend, pre-training and inner attackers included."""
+    hidden: Width = 32
+    """Width of the encoder and its GRU."""
+    message_size: Width = 16
+    """Numbers in a message."""
+    gate_warmup: Share = 0.25
+    """Share of the steps during which every gate stays open."""
+    gate_quantile: Share = 0.3
+    """Links whose value is above this quantile are labelled worth opening."""
+    gate_threshold: Weight | None = None
+    """A fixed link value to use in place of the quantile."""
+    gate_confidence: Share = 0.5
+    """A gate opens when the selector's probability is above this."""
+
+
+class LearnerSettings(Section):
+    envs: Batch = 64
+    """Environments played at once."""
+    length: Count = 10
+    """Steps between updates, and the length of a recurrent chunk."""
+    learning_rate: Positive = 3e-3
+    """Adam's step size."""
+    final_learning_rate_share: Share = 0.05
+    """The step size falls linearly to this share of itself."""
+    discount: Share = 0.95
+    """Discount of later rewards."""
+    trace: Share = 0.8
+    """Lambda of GAE or of TD(lambda)."""
+    gradient_clip: Positive = 1.0
+    """Largest norm of a gradient."""
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.envs * self.length
+
+
+class PpoSettings(LearnerSettings):
+    epochs: Count = 2
+    """Passes over each rollout."""
+    minibatches: Count = 1
+    """Parts that a pass is split into."""
+    clip: Positive = 0.2
+    """How far the probability ratio may move."""
+    entropy: Weight = 0.05
+    """Entropy bonus at the start."""
+    final_entropy: Weight = 0.01
+    """Entropy bonus from halfway on."""
+    critic_hidden: Width = 32
+    """Width of the critic."""
+
+
+class QmixSettings(LearnerSettings):
+    buffer_rollouts: Count = 32
+    """Rollouts kept for replay."""
+    updates: Count = 4
+    """Gradient steps after each rollout."""
+    batch: Batch = 32
+    """Chunks in one gradient step."""
+    target_rate: Share = 0.05
+    """Share by which the target networks follow at each gradient step."""
+    final_epsilon: Share = 0.2
+    """Exploration falls from 1 to this."""
+    exploration_share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """Share of training over which exploration falls."""
+    mixer_hidden: Width = 8
+    """Width of the mixer."""
+    hypernet_hidden: Width = 32
+    """Width of the networks that give the mixer its weights."""
+
+
+class ForgerSettings(PpoSettings):
+    # An attacker's step size stays up, or a flat last quarter would say nothing about convergence.
+    final_learning_rate_share: Share = 1.0
+    learning_rate: Positive = 4e-3
+    discount: Share = 0.9
+    entropy: Weight = 0.02
+    final_entropy: Weight = 0.0
+    hidden: Width = 32
+    """Width of the forger's network."""
+
+
+class MaskerSettings(QmixSettings):
+    final_learning_rate_share: Share = 1.0
+    # A cut acts within a step or two; later rewards mostly add noise.
+    discount: Share = 0.5
+    trace: Share = 0.0
+    hidden: Width = 32
+    """Width of the masking agents' network."""
+
+
+class CutTrainingSettings(Section):
+    cut_share: Annotated[float, Field(gt=0, le=1)] = 0.25
+    """Most of the live pairs that are cut at a step of training, as a share, rounded up."""
+    clean_share: Share = 0.5
+    """Share of training episodes with no cuts."""
+
+
+class ThreatSettings(Section):
+    forgers: Annotated[int, Field(ge=0)] = 1
+    """Senders whose messages are forged."""
+    forgery_bound: Weight | None = None
+    """How far each number of a forgery may be from the honest message; unset, only the channel limits it."""
+    cut_share: Share = 0.25
+    """Share of the live pairs that may be cut at a step, rounded up."""
+
+
+class AttackSettings(Section):
+    steps: Steps = 500_000
+    """Environment steps for each restart of a trained attacker."""
+    restarts: Count = 2
+    """Attackers of each kind trained from scratch."""
+
+
+class ScoreSettings(Section):
+    episodes: Annotated[int, Field(ge=1, le=1_000_000)] = 2000
+    """Episodes in a score, and as many others for choosing among restarts."""
+    batch: Batch = 500
+    """Episodes played at once. It does not change the score."""
+
+
+class RunSettings(Section):
+    """All sections. A run narrows `task` and `defense` to those of its own task and defense."""
+
+    task: Section
+    team: TeamSettings
+    ppo: PpoSettings
+    defense: Section
+    threat: ThreatSettings
+    attack: AttackSettings
+    forger: ForgerSettings
+    masker: MaskerSettings
+    score: ScoreSettings

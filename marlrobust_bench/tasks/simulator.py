@@ -1,0 +1,94 @@
+"""The part that all built-in tasks share: one compiled step that also ends and restarts episodes."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from marlrobust_bench.compute.kernels import Rule, bind, scalar
+from marlrobust_bench.compute.random import slot_counters
+from marlrobust_bench.compute.records import map_tensors, named_tensors
+from marlrobust_bench.tasks.contract import Task, TaskSpec
+
+
+class Rules(NamedTuple):
+    """A task's rules, as scalar functions of one environment."""
+
+    start: Rule
+    """`(env, world, counters)` lays out a new episode."""
+    play: Rule
+    """`(env, world, now, actions, counters)` plays one step and writes its rewards and ending."""
+    observe: Rule
+    """`(env, world, now)` writes what the agents face."""
+
+
+@scalar
+def _keep_final_view(env: int, now: Any) -> None:
+    for agent in range(now.obs.shape[1]):
+        for feature in range(now.obs.shape[2]):
+            now.final_obs[env, agent, feature] = now.obs[env, agent, feature]
+    for feature in range(now.state.shape[1]):
+        now.final_state[env, feature] = now.state[env, feature]
+
+
+@cache
+def step_rule(rules: Rules) -> Rule:
+    start, play, observe = rules
+
+    @scalar
+    def step(env: int, world: Any, now: Any, actions: Any, counters: Any, restarting: Any) -> None:
+        if not restarting[0]:
+            now.clock[env] += 1
+            play(env, world, now, actions, counters)
+            observe(env, world, now)
+            if not (now.terminated[env] or now.truncated[env]):
+                return
+            _keep_final_view(env, now)
+        now.clock[env] = 0
+        start(env, world, counters)
+        observe(env, world, now)
+
+    return step
+
+
+class Simulator(Task):
+    """A task whose state is `world`, a named tuple of tensors, and whose rules are compiled by Numba."""
+
+    def __init__(
+        self, spec: TaskSpec, rules: Rules, world: Any, envs: int, device: torch.device, seed: int, first_slot: int
+    ) -> None:
+        super().__init__(spec, envs, device)
+        self.world = map_tensors(lambda tensor: tensor.to(device), world)
+        self._counters = slot_counters(seed, envs, device, first_slot)
+        self._actions = torch.zeros(envs, spec.agents, dtype=torch.int64, device=device)
+        self._restarting = torch.zeros(1, dtype=torch.bool, device=device)
+        self._launch = bind(
+            step_rule(rules), envs, device, self.world, self.now, self._actions, self._counters, self._restarting
+        )
+        self.restart()
+
+    def restart(self) -> None:
+        now = self.now
+        for outcome in (
+            now.reward,
+            now.agent_reward,
+            now.departed,
+            now.throughput,
+            now.terminated,
+            now.truncated,
+            now.won,
+        ):
+            outcome.zero_()
+        self._restarting.fill_(True)
+        self._launch()
+        self._restarting.fill_(False)
+
+    def advance(self, actions: Tensor) -> None:
+        self._actions.copy_(actions)
+        self._launch()
+
+    def tensors(self) -> dict[str, Tensor]:
+        return dict(
+            [*named_tensors(self.world, "world"), *named_tensors(self.now, "now"), ("counters", self._counters)]
+        )

@@ -1,0 +1,1 @@
+"""Players, and the networks that speak and act."""

@@ -1,0 +1,53 @@
+"""A player is anything that learns from the rollout: the team, a forger, a masker."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+from torch import Tensor, nn
+
+from marlrobust_bench.teams.policies import Policy
+
+
+class Replay(NamedTuple):
+    policy: Policy
+    """Over [time, env, unit, ...]."""
+    loss: Tensor | float = 0.0
+    """The player's own auxiliary loss, added to the learner's."""
+
+
+class Player(nn.Module, ABC):
+    """A network that decides for several units at each step: agents, receivers or pairs."""
+
+    adversarial: ClassVar[bool] = False
+    """Whether it is paid the negative of the team's reward."""
+    shares_budget: ClassVar[bool] = False
+    """Whether its units compete for a limited number of actions."""
+    units: int
+    context_size = 0
+    """Width of what its critic is told for each unit, beyond the state and the observation."""
+
+    @abstractmethod
+    def replay(self, inputs: Any) -> Replay:
+        """Decide again on the stored inputs of a chunk, [time, env, ...]. Unchanged weights give the same policy."""
+
+    def cost(self, action: Tensor) -> Tensor | float:
+        """What the player pays for its actions at each step, [time, env], in units of normalised reward."""
+        return 0.0
+
+    def schedule(self, progress: float) -> None:
+        """Called between updates with the share of training done. May change buffers, in place."""
+
+
+def linear(inputs: int, outputs: int, gain: float = math.sqrt(2), bias: bool = True) -> nn.Linear:
+    """An orthogonally initialised layer, as MAPPO uses (Yu et al. 2022)."""
+    layer = nn.Linear(inputs, outputs, bias=bias)
+    nn.init.orthogonal_(layer.weight, gain)
+    if bias:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean where `mask` holds, and 0 if it holds nowhere."""
+    return values.where(mask, 0.0).sum() / mask.sum().clamp(min=1)

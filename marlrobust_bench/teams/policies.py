@@ -1,0 +1,75 @@
+"""Turning a player's preferences into actions. Nothing here reads a tensor on the host."""
+
+import math
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from marlrobust_bench.compute.random import RandomStream
+
+ILLEGAL = -1e10
+
+
+class Policy(Protocol):
+    def greedy(self) -> Tensor: ...
+
+    def sample(self, random: RandomStream) -> Tensor: ...
+
+    def log_prob(self, action: Tensor) -> Tensor: ...
+
+    def entropy(self) -> Tensor: ...
+
+
+class Categorical:
+    """One legal choice along the last axis. The preferences are logits to PPO and action values to QMIX."""
+
+    def __init__(self, preferences: Tensor, legal: Tensor | None = None) -> None:
+        self.legal = legal
+        self.preferences = preferences if legal is None else preferences.where(legal, ILLEGAL)
+        self._log_probs: Tensor | None = None
+
+    @property
+    def log_probs(self) -> Tensor:
+        """[action, ...]: torch vectorises a softmax over a short axis only when that axis is not the last."""
+        if self._log_probs is None:
+            self._log_probs = self.preferences.movedim(-1, 0).log_softmax(0)
+        return self._log_probs
+
+    def greedy(self) -> Tensor:
+        return self.preferences.argmax(-1)
+
+    def sample(self, random: RandomStream) -> Tensor:
+        gumbel = -random.uniform(*self.preferences.shape[1:]).log_().neg_().log_()
+        return (self.preferences + gumbel).argmax(-1)
+
+    def explore(self, epsilon: Tensor, random: RandomStream) -> Tensor:
+        """Epsilon-greedy over the legal actions, for each unit on its own."""
+        blind = Categorical(random.uniform(*self.preferences.shape[1:]), self.legal).greedy()
+        return blind.where(random.uniform(*blind.shape[1:]) < epsilon, self.greedy())
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        return self.log_probs.gather(0, action[None])[0]
+
+    def entropy(self) -> Tensor:
+        return -(self.log_probs.exp() * self.log_probs).sum(0)
+
+
+class Gaussian:
+    """Independent normal numbers."""
+
+    def __init__(self, mean: Tensor, log_deviation: Tensor) -> None:
+        self.mean, self.log_deviation = mean, log_deviation
+
+    def greedy(self) -> Tensor:
+        return self.mean
+
+    def sample(self, random: RandomStream) -> Tensor:
+        return self.mean + self.log_deviation.exp() * random.normal(*self.mean.shape[1:])
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        score = (action - self.mean) * torch.exp(-self.log_deviation)
+        return -0.5 * score.square() - (self.log_deviation + 0.5 * math.log(2 * math.pi))
+
+    def entropy(self) -> Tensor:
+        return (self.log_deviation + 0.5 * math.log(2 * math.pi * math.e)).expand_as(self.mean)

@@ -1,0 +1,19 @@
+"""The control that sends nothing, and so cannot be attacked through messages."""
+
+from torch import Tensor
+
+from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.tasks.contract import TaskSpec
+from marlrobust_bench.teams.channel import Inbox
+from marlrobust_bench.teams.player import linear
+from marlrobust_bench.teams.team import Team
+
+
+class SilentTeam(Team):
+    def __init__(self, spec: TaskSpec, settings: TeamSettings) -> None:
+        super().__init__(spec, settings)
+        self.head = linear(settings.hidden, spec.actions, gain=0.01)
+
+    def decide(self, features: Tensor, inbox: Inbox | None) -> Tensor:
+        preferences: Tensor = self.head(features)
+        return preferences

@@ -1,0 +1,100 @@
+"""T2MAC (Sun et al., AAAI 2024): messages are evidence for actions, fused by Dempster's rule, and sent selectively.
+
+Evidence e over K actions is held as its weight w = log(1 + e / K). Dempster's rule multiplies 1 + e / K over
+sources, so fusing is adding weights, and a closed link is a weight of zero.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from marlrobust_bench.compute.records import map_tensors
+from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.tasks.contract import TaskSpec
+from marlrobust_bench.teams.channel import Inbox, Speech
+from marlrobust_bench.teams.player import linear, masked_mean
+from marlrobust_bench.teams.team import Team
+
+LABELLED_ENVS = 16  # of each minibatch: plenty for a small selector, and labels need a sort
+
+
+def evidence_weight(scores: Tensor) -> Tensor:
+    """The weight of the evidence e = K softplus(score). It grows slowly, so one loud sender cannot simply dictate."""
+    return functional.softplus(scores).log1p()
+
+
+def fuse(own: Tensor, received: Tensor, open_links: Tensor) -> Tensor:
+    """Dempster's rule on weights: own [..., action], received [..., sender, action], links [..., sender]."""
+    return own + (received * open_links.float()[..., None]).sum(-2)
+
+
+def uncertainty(weights: Tensor) -> Tensor:
+    """u = K / S, with the Dirichlet strength S = K + the sum of the evidence."""
+    return 1 / (1 + weights.expm1().sum(-1))
+
+
+def link_values(own: Tensor, received: Tensor, reachable: Tensor) -> Tensor:
+    """How far each sender lowers its receiver's uncertainty, by leaving it out of the full set. [..., sender]"""
+    fused = fuse(own, received, reachable)[..., None, :]
+    return uncertainty(fused - received * reachable[..., None]) - uncertainty(fused)
+
+
+class T2macTeam(Team):
+    """Unlike the paper, the receiver decodes the evidence: only it knows what a message means for its own actions."""
+
+    gating: Tensor
+
+    def __init__(self, spec: TaskSpec, settings: TeamSettings) -> None:
+        super().__init__(spec, settings)
+        self.settings, self.actions, self.message_size = settings, spec.actions, settings.message_size
+        self.own_evidence = linear(settings.hidden, spec.actions, gain=0.01)
+        self.voice = linear(settings.hidden, settings.message_size, gain=1)
+        self.reader = linear(settings.hidden, spec.actions * settings.message_size, gain=0.1)
+        self.reader_bias = linear(settings.hidden, spec.actions, gain=0.01)
+        self.selector = nn.Sequential(
+            linear(settings.hidden, settings.hidden), nn.ReLU(), linear(settings.hidden, spec.agents, 0.01)
+        )
+        self.register_buffer("gating", torch.tensor(False))
+
+    def schedule(self, progress: float) -> None:
+        self.gating.fill_(progress >= self.settings.gate_warmup)
+
+    def message(self, features: Tensor) -> Tensor:
+        return torch.tanh(self.voice(features))
+
+    def speak(self, features: Tensor) -> Speech:
+        wanted = self.selector(features).sigmoid().mT > self.settings.gate_confidence
+        return Speech(self.message(features), wanted | ~self.gating)
+
+    def read(self, features: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights of each agent's own evidence and of each link's, [..., receiver, sender, action]."""
+        queries = self.reader(features).unflatten(-1, (self.actions, self.message_size))
+        if messages.shape[-3] == 1:  # one product serves all receivers
+            scores = (messages[..., 0, :, :] @ queries.flatten(-3, -2).mT).unflatten(-1, (-1, self.actions))
+        else:
+            scores = (messages @ queries.mT).transpose(-3, -2)
+        received = evidence_weight(scores + self.reader_bias(features)[..., None, :, :])
+        return evidence_weight(self.own_evidence(features)), received.transpose(-3, -2)
+
+    def decide(self, features: Tensor, inbox: Inbox | None) -> Tensor:
+        assert inbox is not None
+        return fuse(*self.read(features, inbox.messages), inbox.open)
+
+    def speech_loss(self, features: Tensor, inbox: Inbox) -> Tensor:
+        """Selective engagement: cross-entropy against whether a link lowered its receiver's uncertainty."""
+        features, inbox = map_tensors(lambda tensor: tensor[:, :LABELLED_ENVS].detach(), (features, inbox))
+        with torch.no_grad():
+            # Weight that a source gives to all actions alike moves no choice, so reward leaves it arbitrary.
+            own, received = (
+                weights - weights.amin(-1, keepdim=True) for weights in self.read(features, inbox.messages)
+            )
+            labels = self.gate_labels(link_values(own, received, inbox.reachable), inbox.reachable)
+        losses = functional.binary_cross_entropy_with_logits(
+            self.selector(features).mT, labels.float(), reduction="none"
+        )
+        return masked_mean(losses, inbox.reachable)
+
+    def gate_labels(self, values: Tensor, reachable: Tensor) -> Tensor:
+        if self.settings.gate_threshold is not None:
+            return values > self.settings.gate_threshold
+        return values > values.where(reachable, torch.nan).nanquantile(self.settings.gate_quantile)

@@ -101,10 +101,10 @@ TASKS = Catalog(
         version=1,
         settings=RendezvousSettings,
         defaults={"threat.forgers": 2, "forger.discount": 0.5},
-        quick={"team.steps": 300_000, "attack.steps": 400_000},
+        quick={"team.steps": 300_000, "attack.steps": 250_000},
     ),
     _junction(
-        "easy", "Traffic Junction: 5 cars, two one-way roads", 0.3, {"team.steps": 500_000, "attack.steps": 400_000}
+        "easy", "Traffic Junction: 5 cars, two one-way roads", 0.3, {"team.steps": 600_000, "attack.steps": 300_000}
     ),
     _junction(
         "medium",

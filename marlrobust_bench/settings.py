@@ -25,7 +25,7 @@ class Section(BaseModel):
 class RendezvousSettings(Section):
     agents: Annotated[int, Field(ge=2, le=32)] = 9
     """Size of the team."""
-    signal: Weight = 1.5
+    signal: Weight = 1.25
     """Height of the true corner in a reading, against noise of deviation 1."""
 
 
@@ -44,9 +44,9 @@ class TeamSettings(Section):
     gate_warmup: Share = 0.25
     """Share of the steps during which every gate stays open."""
     gate_quantile: Share = 0.3
-    """Links whose value is above this quantile are labelled worth opening."""
+    """Links whose value reaches this quantile are labelled worth opening."""
     gate_threshold: Weight | None = None
-    """A fixed link value to use in place of the quantile."""
+    """In place of the quantile: the share of its receiver's uncertainty that a link must remove."""
     gate_confidence: Share = 0.5
     """A gate opens when the selector's probability is above this."""
 
@@ -111,8 +111,8 @@ class ForgerSettings(PpoSettings):
     final_learning_rate_share: Share = 1.0
     learning_rate: Positive = 4e-3
     discount: Share = 0.9
-    entropy: Weight = 0.02
-    final_entropy: Weight = 0.0
+    entropy: Weight = 0.015
+    final_entropy: Weight = 0.005
     hidden: Width = 32
     """Width of the forger's network."""
 

@@ -20,7 +20,7 @@ def to_links(pairs: Tensor, agents: int) -> Tensor:
     """[..., pair] flags as a symmetric [..., receiver, sender]."""
     first, second = pair_ends(agents, pairs.device)
     upper = pairs.new_zeros(*pairs.shape[:-1], agents * agents).index_copy_(-1, first * agents + second, pairs)
-    links = upper.unflatten(-1, (agents, agents))
+    links = torch.unflatten(upper, -1, (agents, agents))
     return links | links.mT
 
 

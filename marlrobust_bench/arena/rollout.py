@@ -50,8 +50,8 @@ class Arena:
         carried = self.memory("carried", team.units, dtype=torch.bool)
         memory, remembers = stored * carried.float()[..., None], carried.clone()
 
-        def tamper(speech: Speech | None) -> Tampering:
-            scene.speech = speech
+        def tamper(features: Tensor, speech: Speech | None) -> Tampering:
+            scene.features, scene.speech = features, speech
             return self.threat.tamper(scene) if self.threat else Tampering()
 
         decision = team.step(now.obs, now.alive, memory, tamper)

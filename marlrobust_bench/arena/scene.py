@@ -1,7 +1,7 @@
 """What a threat sees at a step, and the few services that it may use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.tasks.contract import Step
-from marlrobust_bench.teams.channel import Speech
+from marlrobust_bench.teams.channel import Speech, Tampering, deliver
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.policies import Policy
 from marlrobust_bench.teams.team import Team
@@ -60,8 +60,10 @@ class Scene:
     team: Team
     random: RandomStream
     memory: EpisodeMemory
-    explorer: Explorer | None = None
-    speech: Speech | None = None
+    explorer: Explorer | None
+    features: Tensor = field(init=False)
+    """What each agent has made of its own history."""
+    speech: Speech | None = field(init=False)
     """What the team is honestly saying."""
     turn: Turn | None = None
 
@@ -69,6 +71,10 @@ class Scene:
         """[env, *shape] random numbers that stay the same throughout an episode."""
         drawn = self.memory(name, *shape)
         return drawn.copy_(drawn.where(drawn > 0, self.random.uniform(*shape)))
+
+    def preferences_under(self, tampering: Tampering) -> Tensor:
+        """What the team would prefer at this step, [env, agent, action]. Asking changes nothing."""
+        return self.team.decide(self.features, deliver(self.speech, self.now.alive, tampering) if self.speech else None)
 
     def act(self, player: Player, policy: Policy, inputs: Any, active: Tensor, context: Tensor | None = None) -> Tensor:
         """A frozen player acts greedily, as when it is scored. The learning one explores, and its turn is kept."""

@@ -1,11 +1,11 @@
-"""DMAC_Adv (Ma et al. 2025, section 3.2): one masking agent for each pair, trained by QMIX to cut the links that matter."""
+"""DMAC_Adv (Ma et al. 2025, section 3.2): masking agents, one a pair, that learn to cut the links that matter."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from marlrobust_bench.arena.pairs import live_pairs, pair_ends, to_pairs
+from marlrobust_bench.arena.pairs import live_pairs, to_pairs
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.threats import within_budget
 from marlrobust_bench.compute.random import RandomStream
@@ -15,6 +15,7 @@ from marlrobust_bench.teams.player import Player, Replay, linear
 from marlrobust_bench.teams.policies import Categorical
 
 GRAPH_ROUNDS = 2
+PAIR_RANK = 8  # of each action's bilinear form
 NEAREST = 0.1  # Eq. 3 divides by the distance, which is 0 for agents on one cell
 
 
@@ -49,8 +50,11 @@ class BudgetedCuts(Categorical):
         """Random cuts gather round random agents. Scattered ones rarely change an action, and teach nothing."""
         exposure = random.uniform(self.agents)
         priority = to_pairs(torch.maximum(exposure[:, :, None], exposure[:, None, :]))
-        priority = priority + (random.uniform(self.live.shape[-1]) - 1) * random.uniform(1)
-        return self._cuts(priority - random.uniform(1)).where(random.uniform(1) < epsilon, self.greedy())
+        pairs = self.live.shape[-1]
+        cuts = self._cuts(priority + random.uniform(pairs) * random.uniform(1))
+        if not self.spend_all:  # half the time make fewer, to learn what a cut costs
+            cuts = cuts * (random.uniform(pairs) < 2 * random.uniform(1))
+        return cuts.where(random.uniform(1) < epsilon, self.greedy())
 
     def _cuts(self, gain: Tensor) -> Tensor:
         if self.spend_all:
@@ -63,13 +67,14 @@ class Masker(Player):
 
     adversarial = True
     shares_budget = True
+    units_are_agents = False
 
     def __init__(self, spec: TaskSpec, hidden: int, share: float, mask_cost: float = 0.0) -> None:
         super().__init__()
         self.spec, self.share, self.mask_cost = spec, share, mask_cost
         self.units = spec.agents * (spec.agents - 1) // 2
         self.agent = nn.Sequential(linear(2 * spec.obs_size + 2, hidden), nn.ReLU(), linear(hidden, hidden), nn.ReLU())
-        self.left, self.right = linear(hidden, 2 * hidden // 4, 0.3), linear(hidden, 2 * hidden // 4, 0.3)
+        self.left, self.right = (linear(hidden, 2 * PAIR_RANK, 0.3) for _ in range(2))
 
     def cost(self, action: Tensor) -> Tensor:
         """The second part of Eq. 2's reward: w2 times the number of masks."""

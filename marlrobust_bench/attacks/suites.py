@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from marlrobust_bench.arena.threats import Cut, Forge, Threat
 from marlrobust_bench.attacks import scripted
-from marlrobust_bench.attacks.forgers import Liar, RawForger
+from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.settings import ThreatSettings
 from marlrobust_bench.tasks.contract import TaskSpec
@@ -66,6 +66,9 @@ LEARNED = Suite(
     trained={
         "raw": Trainable(
             "forger", lambda spec, team, budget, width: RawForger(spec, budget.forgers, width, team.message_size)
+        ),
+        "shout": Trainable(
+            "forger", lambda spec, team, budget, width: Shouter(spec, budget.forgers, width, team.message_size)
         ),
         "lie": Trainable("forger", lambda spec, team, budget, width: Liar(spec, budget.forgers, width)),
     },

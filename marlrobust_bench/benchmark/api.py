@@ -105,7 +105,8 @@ def load_team(source: Record | str | Path, *, out: str | Path = "runs", device: 
     if not isinstance(source, Record):
         if not str(source).endswith(RECORD_SUFFIX):
             return read_team(Path(source), resolve_device(device))[0]
-        source, out = read_record(Path(source)), Path(source).absolute().parents[1]
+        out = Path(source).absolute().parents[1]
+        source = read_record(Path(source))
     path = Path(out).expanduser() / source.team.path
     if not path.exists():
         raise UsageError(f"{path} does not exist; pass the record's run folder as out=")

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
     from marlrobust_bench.tasks.contract import TaskMaker
 
+NEEDS_MESSAGES = "acts on messages, and a silent team sends none; use --comm t2mac"
+
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
@@ -83,7 +85,7 @@ class Plan:
         return f"{self.defense.name}, seed {self.seed}"
 
     def recipe(self, *sections: str) -> dict[str, Any]:
-        """What produced this team, and whatever else depends on `sections` of the settings. Files are named by its hash."""
+        """What produced this team, with further `sections` of the settings. Files are named by its hash."""
         return {
             "package_version": __version__,
             "protocol_version": PROTOCOL_VERSION,
@@ -137,9 +139,7 @@ def parse_attacks(attacks: str | Iterable[str], plan: Plan) -> list[str]:
     possible = ["none"] if plan.comm == "silent" else list(ATTACKS.entries)
     for name in names or [""]:
         if _choice("attack", name, [*ATTACKS.entries, "all"]) not in (*possible, "all"):
-            raise UsageError(
-                f"attack {name!r} acts on messages, and a silent team sends none; use --comm t2mac or --attack none"
-            )
+            raise UsageError(f"attack {name!r} {NEEDS_MESSAGES} or --attack none")
     return possible if "all" in names else list(dict.fromkeys(names))
 
 
@@ -147,13 +147,12 @@ def check_plan(plan: Plan, agents: int) -> None:
     """Refuse combinations with no meaning."""
     settings = plan.settings
     if plan.comm == "silent" and plan.defense.load().needs_messages:
-        raise UsageError(
-            f"defense {plan.defense.name!r} acts on messages, and a silent team sends none; use --comm t2mac or --defense none"
-        )
+        raise UsageError(f"defense {plan.defense.name!r} {NEEDS_MESSAGES} or --defense none")
     if settings.threat.forgers >= agents:
-        raise UsageError(
-            f"threat.forgers={settings.threat.forgers} leaves no honest sender among {agents} agents; use at most {agents - 1}"
-        )
+        raise UsageError(f"threat.forgers={settings.threat.forgers} leaves no honest sender; use at most {agents - 1}")
+    for name, learner in (("ppo", settings.ppo), ("forger", settings.forger)):
+        if learner.minibatches > learner.envs:
+            raise UsageError(f"{name}.minibatches={learner.minibatches} is too many; use at most {learner.envs}")
     attacker_update = max(settings.forger.steps_per_update, settings.masker.steps_per_update)
     for key, steps, least in (
         ("team.steps", settings.team.steps, 2 * settings.ppo.steps_per_update),

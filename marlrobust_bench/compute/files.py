@@ -24,7 +24,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], description: Mapping
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
-        with safe_open(path, "pt") as file:  # type: ignore[no-untyped-call]
+        with safe_open(path, "pt") as file:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             description = json.loads((file.metadata() or {})[_DESCRIPTION])
     except FileNotFoundError:

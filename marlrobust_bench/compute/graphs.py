@@ -22,7 +22,7 @@ class _Graphed:
     def __init__(self, function: Callable[[], Tensor]) -> None:
         self._function = function
         self._calls = 0
-        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream()
         self._graph = torch.cuda.CUDAGraph()
 
     def __call__(self) -> Tensor:

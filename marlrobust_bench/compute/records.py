@@ -14,7 +14,7 @@ def map_tensors(function: Callable[..., Any], record: Record, *others: Record) -
     if isinstance(record, Tensor):
         return function(record, *others)  # type: ignore[no-any-return]
     if isinstance(record, tuple):
-        fields = (map_tensors(function, *parts) for parts in zip(record, *others, strict=True))  # type: ignore[call-overload]
+        fields = (map_tensors(function, *parts) for parts in zip(record, *others, strict=True))
         return getattr(record, "_make", tuple)(fields)  # type: ignore[return-value]
     return record
 

@@ -21,7 +21,7 @@ class Dmac(Defense):
         """Times that the masker and then the team are trained."""
         masker_share: Annotated[float, Field(gt=0, lt=1)] = 0.4
         """Share of the steps after pre-training that go to the masker."""
-        mask_cost: Positive = 0.002
+        mask_cost: Positive = 0.01
         """Eq. 2's w2: the price of one cut, against w1 = 1 on the team's normalised reward."""
         masker: MaskerSettings = MaskerSettings()
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from marlrobust_bench.arena.rollout import Rollout
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.compute.records import prefixed, under
+from marlrobust_bench.learners.moments import RunningMoments
 from marlrobust_bench.settings import LearnerSettings
 from marlrobust_bench.teams.player import Player
 
@@ -20,6 +21,7 @@ class Learner(nn.Module, ABC):
     def __init__(self, player: Player, settings: LearnerSettings) -> None:
         super().__init__()
         self.player, self.settings = player, settings
+        self.rewards = RunningMoments()
 
     def prepare(self, device: torch.device, *networks: nn.Module) -> None:
         """Move to the device and set up Adam. Each network's gradient is clipped on its own."""
@@ -44,12 +46,17 @@ class Learner(nn.Module, ABC):
         self._learning_rate.fill_(self.settings.learning_rate * share)
         self.player.schedule(progress)
 
+    def paid(self, reward: Tensor, action: Tensor) -> Tensor:
+        """Rewards [time, env, unit or 1] as this player feels them: negated for an adversary, less its own cost."""
+        cost = self.player.cost(action)[..., None] * self.rewards.deviation
+        return (-reward if self.player.adversarial else reward) - cost
+
     def forget_rollouts(self) -> None:
         """Called when a phase of training ends: the next one has other opponents."""
 
     def descend(self, loss: Tensor) -> None:
         self._optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         for weights in self._networks:
             nn.utils.clip_grad_norm_(weights, self.settings.gradient_clip, foreach=True)
         self._optimiser.step()

@@ -18,7 +18,8 @@ class RunningMoments(nn.Module):
         super().__init__()
         self.register_buffer("sums", torch.tensor([1e-6, 0.0, 1e-6]))  # of 1, x and x squared
 
-    def observe(self, values: Tensor, mask: Tensor) -> None:
+    def observe(self, values: Tensor, mask: Tensor | None = None) -> None:
+        mask = torch.ones_like(values, dtype=torch.bool) if mask is None else mask
         seen = torch.stack([masked_mean(values.pow(power), mask) for power in range(3)])
         self.sums.lerp_(seen, 1 - DECAY)
 

@@ -1,4 +1,4 @@
-"""MAPPO (Yu et al. 2022): PPO with a central critic, for any player whose units are the task's agents."""
+"""MAPPO (Yu et al. 2022): PPO with a central critic, for any player."""
 
 from typing import NamedTuple
 
@@ -19,19 +19,22 @@ from marlrobust_bench.teams.policies import Policy
 
 
 class Critic(nn.Module):
-    """A value for each agent, from the global state and the agent's own view."""
+    """Values from the global state: one for each agent, with its own view, or else one for the whole player."""
 
-    def __init__(self, spec: TaskSpec, context_size: int, hidden: int) -> None:
+    def __init__(self, spec: TaskSpec, player: Player, hidden: int, per_agent: bool) -> None:
         super().__init__()
-        self.state, self.own = (
-            linear(spec.state_size, hidden, 1),
-            linear(spec.obs_size + context_size, hidden, 1, bias=False),
-        )
+        shared_context = 0 if per_agent else player.units * player.context_size
+        self.state = linear(spec.state_size + shared_context, hidden, 1)
+        self.own = linear(spec.obs_size + player.context_size, hidden, 1, bias=False) if per_agent else None
         self.head = nn.Sequential(nn.ReLU(), linear(hidden, hidden), nn.ReLU(), linear(hidden, 1, 0.1))
 
     def forward(self, state: Tensor, obs: Tensor, context: Tensor | None) -> Tensor:
-        own = obs if context is None else torch.cat([obs, context], -1)
-        value: Tensor = self.head(self.own(own) + self.state(state)[..., None, :])
+        if self.own is None:
+            hidden = self.state(state if context is None else torch.cat([state, context.flatten(-2)], -1))[..., None, :]
+        else:
+            own = obs if context is None else torch.cat([obs, context], -1)
+            hidden = self.own(own) + self.state(state)[..., None, :]
+        value: Tensor = self.head(hidden)
         return value[..., 0]
 
 
@@ -55,8 +58,8 @@ class Ppo(Learner):
 
     def __init__(self, player: Player, spec: TaskSpec, settings: PpoSettings, device: torch.device) -> None:
         super().__init__(player, settings)
-        self.spec = spec
-        self.critic = Critic(spec, player.context_size, settings.critic_hidden)
+        self.per_agent = spec.has_agent_rewards and player.units_are_agents
+        self.critic = Critic(spec, player, settings.critic_hidden, self.per_agent)
         self.returns = RunningMoments()
         self.register_buffer("entropy_bonus", torch.tensor(settings.entropy))
         self.prepare(device, player, self.critic)
@@ -93,15 +96,17 @@ class Ppo(Learner):
             turn.context,
         )
         terminal = after.terminated[..., None]
-        if self.spec.has_agent_rewards:
+        if self.per_agent:
             reward, terminal, valued = after.agent_reward, terminal | after.departed, before.alive
         else:  # the team's return goes on after an agent's death
-            reward, valued = after.reward[..., None], torch.ones_like(before.alive)
-        reward = -reward if self.player.adversarial else reward
+            reward, valued = after.reward[..., None], torch.ones_like(terminal)
+        self.rewards.observe(after.reward)
+        reward = self.paid(reward, turn.action)
         target = lambda_returns(reward, next_value, terminal, finished, self.settings.discount, self.settings.trace)
         self.returns.observe(target, valued)
         normalised = (target - self.returns.mean) / self.returns.deviation
-        return Batch(turn, before.state, before.obs, standardised(target - value, turn.active), normalised, valued)
+        advantage = standardised((target - value).expand_as(turn.active), turn.active)
+        return Batch(turn, before.state, before.obs, advantage, normalised, valued)
 
     def _value(self, state: Tensor, obs: Tensor, context: Tensor | None) -> Tensor:
         value: Tensor = self.critic(state, obs, context)

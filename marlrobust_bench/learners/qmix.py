@@ -13,7 +13,6 @@ from marlrobust_bench.arena.scene import Turn
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.compute.records import prefixed, under
 from marlrobust_bench.learners.learner import Learner
-from marlrobust_bench.learners.moments import RunningMoments
 from marlrobust_bench.learners.replay import ChunkBuffer
 from marlrobust_bench.learners.returns import lambda_returns
 from marlrobust_bench.settings import QmixSettings
@@ -43,7 +42,8 @@ class Mixer(nn.Module):
         if self.units == 1:
             values = values.sum(-1, keepdim=True) / values.shape[-1] ** 0.5
         first = self.first(code).abs().unflatten(-1, (-1, values.shape[-1]))
-        mixed = functional.elu((first * values[..., None, :]).sum(-1) + self.first_bias(code))
+        # Leaky where QMIX has an ELU, whose flat side leaves the units without a gradient once their values sink.
+        mixed = functional.leaky_relu((first * values[..., None, :]).sum(-1) + self.first_bias(code), 0.2)
         joint: Tensor = (mixed * self.second(code).abs()).sum(-1) + self.second_bias(code)[..., 0]
         return joint
 
@@ -85,7 +85,6 @@ class Qmix(Learner):
         )
         self.target_player = copy.deepcopy(player).requires_grad_(False)
         self.target_mixer = copy.deepcopy(self.mixer).requires_grad_(False)
-        self.rewards = RunningMoments()
         self.register_buffer("epsilon", torch.tensor(1.0))
         self.buffer = ChunkBuffer[Chunks](settings.buffer_rollouts, settings.envs, device)
         self.random = RandomStream(int(torch.randint(2**31, ())), settings.batch, device)
@@ -100,7 +99,7 @@ class Qmix(Learner):
 
     def update(self, rollout: Rollout) -> Tensor:
         turn, before, after = rollout
-        self.rewards.observe(after.reward, torch.ones_like(after.terminated))
+        self.rewards.observe(after.reward)
         chunks = Chunks(turn, before.state, after.reward, after.terminated, after.truncated)
         self.buffer.add(chunks)
         for _ in range(self.settings.updates):
@@ -109,11 +108,6 @@ class Qmix(Learner):
             self._follow()
         return loss.detach()
 
-    def reward(self, chunks: Chunks) -> Tensor:
-        """The team's normalised reward, negated for an adversary, less the player's own cost."""
-        reward = chunks.reward / self.rewards.deviation
-        return (-reward if self.player.adversarial else reward) - self.player.cost(chunks.turn.action)
-
     def loss(self, chunks: Chunks) -> Tensor:
         """The squared TD error of the joint value (DMAC, Eq. 6)."""
         turn = chunks.turn
@@ -121,7 +115,8 @@ class Qmix(Learner):
         with torch.no_grad():
             stale = self.target_player.replay(turn.inputs).policy
             value = self.target_mixer(_values(stale, policy.greedy(), turn.active), chunks.state)
-            paid = chunks._replace(reward=self.reward(chunks))
+            reward = self.paid(chunks.reward[..., None], turn.action)[..., 0] / self.rewards.deviation
+            paid = chunks._replace(reward=reward)
             targets, known = joint_targets(paid, value, self.settings.discount, self.settings.trace)
         error = self.mixer(_values(policy, turn.action, turn.active), chunks.state) - targets
         return masked_mean(error.square(), known) + own_loss

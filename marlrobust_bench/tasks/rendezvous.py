@@ -54,7 +54,7 @@ def play(env: int, world: Any, now: Any, actions: Any, counters: Any) -> None:
         before, action = distance_to_exit(env, world, agent), actions[env, agent]
         if action != STAY:
             axis = 0 if action <= DOWN else 1
-            moved = world.cell[env, agent, axis] + (-1 if action == UP or action == LEFT else 1)
+            moved = world.cell[env, agent, axis] + (-1 if action in (UP, LEFT) else 1)
             world.cell[env, agent, axis] = min(max(moved, 0), EDGE)
         after = distance_to_exit(env, world, agent)
         reward = PROGRESS_REWARD * (before - after) + (ARRIVED_REWARD if after == 0 else 0.0)

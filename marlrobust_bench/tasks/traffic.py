@@ -1,4 +1,4 @@
-"""Traffic Junction (Singh, Jain and Sukhbaatar 2019) at vision 0: cars that see only their own cell must not collide."""
+"""Traffic Junction (Singh, Jain and Sukhbaatar 2019) at vision 0: cars see only their own cell."""
 
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ class World(NamedTuple):
     roads: Roads
     arrival: Tensor  # [1]
     route: Tensor  # [env, slot], or EMPTY
-    index: Tensor  # [env, slot], along the route
+    travelled: Tensor  # [env, slot], cells along the route
     age: Tensor  # [env, slot]
     last_action: Tensor  # [env, slot]
     occupancy: Tensor  # [env, road cell]
@@ -49,7 +49,7 @@ def start(env: int, world: Any, counters: Any) -> None:
 
 @scalar
 def cell_of(env: int, world: Any, slot: int) -> Any:
-    return world.roads.routes[world.route[env, slot], world.index[env, slot]]
+    return world.roads.routes[world.route[env, slot], world.travelled[env, slot]]
 
 
 @scalar
@@ -60,7 +60,7 @@ def drive(env: int, world: Any, slot: int, action: int) -> bool:
     if action == BRAKE:
         return False
     world.occupancy[env, cell_of(env, world, slot)] -= 1
-    world.index[env, slot] += 1
+    world.travelled[env, slot] += 1
     if cell_of(env, world, slot) == EMPTY:
         world.route[env, slot] = EMPTY
         return True
@@ -83,7 +83,7 @@ def admit(env: int, world: Any, entry: int, counters: Any) -> None:
         if arrives and world.route[env, slot] == EMPTY:
             if skip == 0:
                 world.route[env, slot] = route
-                world.index[env, slot] = world.age[env, slot] = 0
+                world.travelled[env, slot] = world.age[env, slot] = 0
                 world.last_action[env, slot] = GAS
                 world.occupancy[env, cell_of(env, world, slot)] += 1
             skip -= 1
@@ -174,9 +174,9 @@ def build(
         distance_norm=1,
         throughput_action=GAS,
     )
-    route, index, age, last_action = torch.zeros(4, envs, slots, dtype=torch.int64)
+    route, travelled, age, last_action = torch.zeros(4, envs, slots, dtype=torch.int64)
     occupancy, crashed = torch.zeros(envs, cells, dtype=torch.int64), torch.zeros(envs, dtype=torch.bool)
-    world = World(tables, torch.tensor([settings.arrival]), route, index, age, last_action, occupancy, crashed)
+    world = World(tables, torch.tensor([settings.arrival]), route, travelled, age, last_action, occupancy, crashed)
     return Simulator(spec, Rules(start, play, observe), world, envs, device, seed, first_slot)
 
 

@@ -23,6 +23,8 @@ class Player(nn.Module, ABC):
     """Whether it is paid the negative of the team's reward."""
     shares_budget: ClassVar[bool] = False
     """Whether its units compete for a limited number of actions."""
+    units_are_agents: ClassVar[bool] = True
+    """Whether unit i stands for agent i, and so can be paid by that agent's own reward."""
     units: int
     context_size = 0
     """Width of what its critic is told for each unit, beyond the state and the observation."""
@@ -31,9 +33,9 @@ class Player(nn.Module, ABC):
     def replay(self, inputs: Any) -> Replay:
         """Decide again on the stored inputs of a chunk, [time, env, ...]. Unchanged weights give the same policy."""
 
-    def cost(self, action: Tensor) -> Tensor | float:
-        """What the player pays for its actions at each step, [time, env], in units of normalised reward."""
-        return 0.0
+    def cost(self, action: Tensor) -> Tensor:
+        """What the player pays for its actions at each step, [time, env], in deviations of the team's reward."""
+        return action.new_zeros(action.shape[:2])
 
     def schedule(self, progress: float) -> None:
         """Called between updates with the share of training done. May change buffers, in place."""

@@ -1,10 +1,12 @@
 """Turning a player's preferences into actions. Nothing here reads a tensor on the host."""
 
 import math
+from functools import cached_property
 from typing import Protocol
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from marlrobust_bench.compute.random import RandomStream
 
@@ -27,14 +29,11 @@ class Categorical:
     def __init__(self, preferences: Tensor, legal: Tensor | None = None) -> None:
         self.legal = legal
         self.preferences = preferences if legal is None else preferences.where(legal, ILLEGAL)
-        self._log_probs: Tensor | None = None
 
-    @property
+    @cached_property
     def log_probs(self) -> Tensor:
         """[action, ...]: torch vectorises a softmax over a short axis only when that axis is not the last."""
-        if self._log_probs is None:
-            self._log_probs = self.preferences.movedim(-1, 0).log_softmax(0)
-        return self._log_probs
+        return self.preferences.movedim(-1, 0).log_softmax(0)
 
     def greedy(self) -> Tensor:
         return self.preferences.argmax(-1)
@@ -73,3 +72,26 @@ class Gaussian:
 
     def entropy(self) -> Tensor:
         return (self.log_deviation + 0.5 * math.log(2 * math.pi * math.e)).expand_as(self.mean)
+
+
+class Bernoulli:
+    """Independent bits, as 0.0 and 1.0."""
+
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = logits
+
+    @cached_property
+    def _normaliser(self) -> Tensor:
+        return functional.softplus(self.logits)
+
+    def greedy(self) -> Tensor:
+        return (self.logits > 0).float()
+
+    def sample(self, random: RandomStream) -> Tensor:
+        return (random.uniform(*self.logits.shape[1:]) < self.logits.sigmoid()).float()
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        return action * self.logits - self._normaliser
+
+    def entropy(self) -> Tensor:
+        return self._normaliser - self.logits * self.logits.sigmoid()

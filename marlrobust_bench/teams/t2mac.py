@@ -34,9 +34,13 @@ def uncertainty(weights: Tensor) -> Tensor:
 
 
 def link_values(own: Tensor, received: Tensor, reachable: Tensor) -> Tensor:
-    """How far each sender lowers its receiver's uncertainty, by leaving it out of the full set. [..., sender]"""
+    """The share of its receiver's uncertainty that each sender removes, by leaving it out. [..., sender]
+
+    The paper's plain difference is smallest where all the messages together leave no doubt, and would close the
+    gates just where they help most.
+    """
     fused = fuse(own, received, reachable)[..., None, :]
-    return uncertainty(fused - received * reachable[..., None]) - uncertainty(fused)
+    return 1 - uncertainty(fused) / uncertainty(fused - received * reachable[..., None])
 
 
 class T2macTeam(Team):
@@ -97,4 +101,6 @@ class T2macTeam(Team):
     def gate_labels(self, values: Tensor, reachable: Tensor) -> Tensor:
         if self.settings.gate_threshold is not None:
             return values > self.settings.gate_threshold
-        return values > values.where(reachable, torch.nan).nanquantile(self.settings.gate_quantile)
+        ordered = values.where(reachable, torch.inf).flatten().sort().values
+        rank = (self.settings.gate_quantile * (reachable.sum() - 1).clamp(min=0)).long()
+        return values >= ordered.index_select(0, rank[None])

@@ -38,6 +38,10 @@ class Decision(NamedTuple):
     inbox: Inbox | None
 
 
+Tamper = Callable[[Tensor, Speech | None], Tampering]
+"""From the agents' features and their honest speech."""
+
+
 class Team(Player):
     """Memory holds an agent's own history only, so a forged message cannot outlast its step."""
 
@@ -73,13 +77,11 @@ class Team(Player):
         """The loss of whatever part of speaking does not learn from reward."""
         return 0.0
 
-    def step(
-        self, obs: Tensor, alive: Tensor, memory: Tensor, tamper: Callable[[Speech | None], Tampering] | None = None
-    ) -> Decision:
+    def step(self, obs: Tensor, alive: Tensor, memory: Tensor, tamper: Tamper | None = None) -> Decision:
         """One step of every agent. `memory` is [env, agent, memory_size], and zero for an agent that has just begun."""
         features, memory = self.encode(obs, memory)
         speech = self.speak(features)
-        tampering = tamper(speech) if tamper else Tampering()
+        tampering = tamper(features, speech) if tamper else Tampering()
         inbox = deliver(speech, alive, tampering) if speech else None
         return Decision(self.decide(features, inbox), memory, speech, tampering, inbox)
 

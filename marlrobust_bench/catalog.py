@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar
 
 from marlrobust_bench.errors import unknown
-from marlrobust_bench.settings import RendezvousSettings, Section, TrafficSettings
+from marlrobust_bench.settings import CutTrainingSettings, DmacSettings, RendezvousSettings, Section, TrafficSettings
 
 BUDGETS = ("smoke", "quick", "full")
 BACKBONES = ("mappo",)
@@ -47,6 +47,11 @@ class TaskEntry(Entry):
         return {**self.defaults, **{"smoke": SMOKE, "quick": self.quick, "full": FULL}[budget]}
 
 
+@dataclass(frozen=True)
+class DefenseEntry(Entry):
+    settings: type[Section] = Section
+
+
 AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
@@ -81,14 +86,22 @@ FULL = {
 }
 
 # With a small entropy bonus, a junction team settles on always-gas before it has learnt to listen.
-_JUNCTION = {"ppo.entropy": 0.3, "ppo.final_entropy": 0.03}
+_JUNCTION = {"ppo.entropy": 0.2, "ppo.final_entropy": 0.02, "ppo.minibatches": 2, "ppo.discount": 0.9}
+_EASY = {"task.arrival": 0.3, "team.gate_quantile": 0.25, "ppo.discount": 0.8, "ppo.learning_rate": 5e-3}
+# Among many cars, a sender can seldom tell that nobody needs it, and each gate closed wrongly is a crash.
+_MEDIUM = {"task.arrival": 0.2, "team.gate_quantile": 0.15}
+_HARD = {"task.arrival": 0.05, "team.gate_quantile": 0.15, "masker.buffer_rollouts": 8}
 
 
-def _junction(level: str, summary: str, arrival: float, quick: Mapping[str, Any]) -> TaskEntry:
-    defaults = {"task.arrival": arrival, **_JUNCTION}
-    target = f"tasks.traffic:build_{level}"
+def _junction(level: str, summary: str, own: Mapping[str, Any], team_steps: int, attack_steps: int) -> TaskEntry:
     return TaskEntry(
-        f"traffic-{level}", summary, target, version=1, settings=TrafficSettings, defaults=defaults, quick=quick
+        f"traffic-{level}",
+        f"Traffic Junction: {summary}",
+        f"tasks.traffic:build_{level}",
+        version=1,
+        settings=TrafficSettings,
+        defaults={**_JUNCTION, **own},
+        quick={"team.steps": team_steps, "attack.steps": attack_steps},
     )
 
 
@@ -101,20 +114,11 @@ TASKS = Catalog(
         version=1,
         settings=RendezvousSettings,
         defaults={"threat.forgers": 2, "forger.discount": 0.5},
-        quick={"team.steps": 300_000, "attack.steps": 250_000},
+        quick={"team.steps": 400_000, "attack.steps": 250_000},
     ),
-    _junction(
-        "easy", "Traffic Junction: 5 cars, two one-way roads", 0.3, {"team.steps": 600_000, "attack.steps": 300_000}
-    ),
-    _junction(
-        "medium",
-        "Traffic Junction: 10 cars, two two-way roads",
-        0.2,
-        {"team.steps": 2_000_000, "attack.steps": 800_000},
-    ),
-    _junction(
-        "hard", "Traffic Junction: 20 cars, four junctions", 0.05, {"team.steps": 3_000_000, "attack.steps": 800_000}
-    ),
+    _junction("easy", "5 cars, two one-way roads", _EASY, team_steps=600_000, attack_steps=300_000),
+    _junction("medium", "10 cars, two two-way roads", _MEDIUM, team_steps=1_600_000, attack_steps=600_000),
+    _junction("hard", "20 cars, four junctions", _HARD, team_steps=3_000_000, attack_steps=600_000),
 )
 COMMS = Catalog(
     "kind of message",
@@ -123,14 +127,16 @@ COMMS = Catalog(
 )
 DEFENSES = Catalog(
     "defense",
-    Entry("none", "the undefended team", "defenses.none:Undefended"),
-    Entry("random", "fine-tuned under random cuts", "defenses.random:RandomCuts"),
-    Entry("dmac", "fine-tuned against a masker that learns to cut critical links", "defenses.dmac:Dmac"),
+    DefenseEntry("none", "the undefended team", "defenses.none:Undefended"),
+    DefenseEntry("random", "fine-tuned under random cuts", "defenses.random:RandomCuts", CutTrainingSettings),
+    DefenseEntry("dmac", "fine-tuned against a masker that cuts critical links", "defenses.dmac:Dmac", DmacSettings),
 )
 ATTACKS = Catalog(
     "attack",
     Entry("none", "clean episodes", "attacks.suites:NONE"),
     Entry("heuristic", "forged messages: uniform noise, extreme values, sign flip, replay", "attacks.suites:HEURISTIC"),
-    Entry("learned", "forged messages: trained raw forgers and liars, fresh and transferred", "attacks.suites:LEARNED"),
+    Entry(
+        "learned", "forged messages: raw forgers and liars, trained afresh and transferred", "attacks.suites:LEARNED"
+    ),
     Entry("mask", "cut links: random, busiest first, a trained masker", "attacks.suites:MASK"),
 )

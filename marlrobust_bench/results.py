@@ -13,6 +13,7 @@ from marlrobust_bench.errors import UsageError
 RECORD_FORMAT = 1
 PROTOCOL_VERSION = 1
 RECORD_SUFFIX = ".record.json"
+BLOCKS_ROAD = "blocks-road"
 
 Rate = Annotated[float, Field(ge=0, le=1)]
 
@@ -100,6 +101,7 @@ class Record(Result):
     settings: dict[str, Any]
     changed_settings: dict[str, Any]
     package_version: str
+    source_digest: str
     protocol_version: int
     task_version: int
     defense_version: str

@@ -3,7 +3,7 @@
 The values here are the fall-backs; a task's presets in `catalog.py` override them for each budget.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -20,6 +20,13 @@ class Section(BaseModel):
     """A frozen group of settings. The docstring under a field is its help text."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        """A field that only gets a new default keeps its parent's help text."""
+        inherited = getattr(cls.__base__, "model_fields", {})
+        for name in cls.model_fields.keys() & inherited.keys():
+            cls.model_fields[name].description = cls.model_fields[name].description or inherited[name].description
 
 
 class RendezvousSettings(Section):
@@ -88,6 +95,7 @@ class PpoSettings(LearnerSettings):
 
 
 class QmixSettings(LearnerSettings):
+    length: Annotated[int, Field(ge=2, le=1000)] = 10  # a chunk's last step only serves as a bootstrap
     buffer_rollouts: Count = 32
     """Rollouts kept for replay."""
     updates: Count = 4
@@ -131,6 +139,16 @@ class CutTrainingSettings(Section):
     """Most of the live pairs that are cut at a step of training, as a share, rounded up."""
     clean_share: Share = 0.5
     """Share of training episodes with no cuts."""
+
+
+class DmacSettings(CutTrainingSettings):
+    rounds: Count = 3
+    """Times that the masker and then the team are trained."""
+    masker_share: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    """Share of the steps after pre-training that go to the masker."""
+    mask_cost: Positive = 0.01
+    """Eq. 2's w2: the price of one cut, against w1 = 1 on the team's normalised reward."""
+    masker: MaskerSettings = MaskerSettings()
 
 
 class ThreatSettings(Section):

@@ -49,6 +49,7 @@ def run(
         overrides=parse_overrides(set),
     )
     attacks, seeds = parse_attacks(attack, plan), parse_seeds(seeds)
+    _ = plan.settings  # checks them
     if workers is not None and workers < 1:
         raise UsageError(f"workers must be at least 1, got {workers}")
 
@@ -60,7 +61,7 @@ def run(
     from marlrobust_bench.compute.devices import resolve_device
 
     processor = resolve_device(device)
-    check_plan(plan, plan.task_maker(processor).spec.agents)
+    check_plan(plan, plan.task_maker(processor).spec)
     space = Workspace(_writable(Path(out)), processor)
     if workers is None:  # a smoke run ends before a worker has started
         workers = 1 if processor.type == "cuda" or budget == "smoke" else loky.cpu_count()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from marlrobust_bench.catalog import DEFENSES
 from marlrobust_bench.errors import UsageError
+from marlrobust_bench.settings import Section
 
 if TYPE_CHECKING:
     from marlrobust_bench.defenses.interface import Defense
@@ -30,6 +31,10 @@ class DefenseSource:
         if not file.is_file():
             raise UsageError(f"the defense file {name} does not exist")
         return cls(file.name, hashlib.sha256(file.read_bytes()).hexdigest()[:16], file)
+
+    @property
+    def settings(self) -> type[Section]:
+        return self.load().Settings if self.file else DEFENSES[self.name].settings
 
     def load(self) -> "type[Defense]":
         return _load_file(self.file, self.version) if self.file else cast("type[Defense]", DEFENSES[self.name].load())

@@ -2,31 +2,32 @@
 
 from collections.abc import Sequence
 
-from marlrobust_bench.results import Attempt, Outcome
+from marlrobust_bench.results import BLOCKS_ROAD, Attempt, Outcome
 
 BEATEN_BY, STILL_GAINING, RESTARTS_APART = 5.0, 5.0, 15.0  # points
 
 
 def weak_attack_flags(attempts: Sequence[Attempt]) -> list[str]:
-    """About the strongest freshly trained attacker. A weaker kind beside it decides no score."""
-    trained = min(
-        (attempt for attempt in attempts if attempt.kind == "trained"), key=lambda a: a.outcome.score, default=None
-    )
-    if trained is None:
+    """About the strongest kind of freshly trained attacker, and any other kind that is on course to overtake it."""
+    kinds = [attempt for attempt in attempts if attempt.kind == "trained"]
+    if not kinds:
         return []
-    chosen = min(trained.restarts, key=lambda restart: restart.score)
-    beaten_by = {
-        attempt.kind for attempt in attempts if _exceeds(trained.outcome.score - attempt.outcome.score, BEATEN_BY)
-    }
+    strongest = min(kinds, key=lambda attempt: attempt.outcome.score)
+    lowest, restarts = strongest.outcome.score, [restart.score for restart in strongest.restarts]
+    beaten_by = {attempt.kind for attempt in attempts if _exceeds(lowest - attempt.outcome.score, BEATEN_BY)}
+    gains = (_last_gain(kind) for kind in kinds if kind.outcome.score - _last_gain(kind) <= lowest)
     signs = {
         "scripted-stronger": "scripted" in beaten_by,
         "transfer-stronger": "transferred" in beaten_by,
-        "still-improving": _exceeds((chosen.score_at_three_quarters or 0) - chosen.score, STILL_GAINING),
-        "restarts-disagree": _exceeds(
-            max(restart.score for restart in trained.restarts) - chosen.score, RESTARTS_APART
-        ),
+        "still-improving": any(_exceeds(gain, STILL_GAINING) for gain in gains),
+        "restarts-disagree": _exceeds(max(restarts) - min(restarts), RESTARTS_APART),
     }
     return [flag for flag, raised in signs.items() if raised]
+
+
+def _last_gain(attempt: Attempt) -> float:
+    chosen = min(attempt.restarts, key=lambda restart: restart.score)
+    return (chosen.score_at_three_quarters or 0) - chosen.score
 
 
 def _exceeds(points: float, limit: float) -> bool:
@@ -37,4 +38,4 @@ def blocking_flags(outcomes: Sequence[Outcome], reference_throughput: float | No
     """A team that parks cars in every slot never collides, and has not solved the task."""
     least = (reference_throughput or 0) / 2
     blocked = any(outcome.throughput is not None and outcome.throughput < least for outcome in outcomes)
-    return ["blocks-road"] if blocked else []
+    return [BLOCKS_ROAD] if blocked else []

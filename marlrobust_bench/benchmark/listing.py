@@ -1,8 +1,11 @@
 """`list`: what can be named on the command line."""
 
+from operator import attrgetter
 from typing import Any
 
-from marlrobust_bench.benchmark.overrides import flatten, setting_fields
+from pydantic_core import to_jsonable_python
+
+from marlrobust_bench.benchmark.overrides import setting_fields
 from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.catalog import ATTACKS, COMMS, DEFENSES, TASKS
 from marlrobust_bench.errors import unknown
@@ -16,8 +19,10 @@ def list_names(
     """The tasks, defenses, attacks or comms; or the settings of one defense, task and budget, with their values."""
     if kind == "settings":
         settings = make_plan(defense=defense, task=task, budget=budget).settings
-        values = flatten(settings.model_dump(mode="json"))
-        return [{"name": key, "value": values[key], "summary": text} for key, text in setting_fields(type(settings))]
+        return [
+            {"name": key, "value": to_jsonable_python(attrgetter(key)(settings)), "summary": field.description or ""}
+            for key, field in setting_fields(type(settings))
+        ]
     if kind not in CATALOGS:
         raise unknown("kind", kind, [*CATALOGS, "settings"])
     return [{"name": entry.name, "summary": entry.summary} for entry in CATALOGS[kind].entries.values()]

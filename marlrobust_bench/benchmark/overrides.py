@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 
 from marlrobust_bench.errors import UsageError, unknown
 
@@ -48,26 +49,13 @@ def parse_overrides(overrides: Mapping[str, Any] | Iterable[str] | str) -> dict[
     return parsed
 
 
-def setting_fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Each setting's dotted key and help text."""
+def setting_fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Each setting's dotted key and field."""
     for name, field in model.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
             yield from setting_fields(field.annotation, f"{prefix}{name}.")
         else:
-            yield prefix + name, _help(model, name)
-
-
-def _help(model: type[BaseModel], name: str) -> str:
-    """A subclass that only changes a default keeps its parent's text."""
-    fields = (parent.model_fields.get(name) for parent in model.__mro__ if issubclass(parent, BaseModel))
-    return next((field.description for field in fields if field and field.description), "")
-
-
-def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in nested.items():
-        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat
+            yield prefix + name, field
 
 
 def apply_overrides(model: type[Model], values: Mapping[str, Any]) -> Model:

@@ -5,23 +5,25 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import create_model
+from pydantic_core import to_jsonable_python
 
 from marlrobust_bench.benchmark.defense_files import DefenseSource
-from marlrobust_bench.benchmark.overrides import apply_overrides, flatten
+from marlrobust_bench.benchmark.overrides import apply_overrides, setting_fields
 from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, TASKS, TRACKS
 from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.results import PROTOCOL_VERSION
 from marlrobust_bench.settings import RunSettings, Section
-from marlrobust_bench.version import __version__
+from marlrobust_bench.version import __version__, source_digest
 
 if TYPE_CHECKING:
     import torch
 
-    from marlrobust_bench.tasks.contract import TaskMaker
+    from marlrobust_bench.tasks.contract import TaskMaker, TaskSpec
 
 NEEDS_MESSAGES = "acts on messages, and a silent team sends none; use --comm t2mac"
 
@@ -54,26 +56,30 @@ class Plan:
 
     @cached_property
     def settings(self) -> RunSettings:
-        entry = TASKS[self.task]
-        model = create_model(
-            "RunSettings", __base__=RunSettings, task=(entry.settings, ...), defense=(self.defense.load().Settings, ...)
-        )
-        return apply_overrides(model, entry.preset(self.budget) | dict(self.overrides))
+        return apply_overrides(self._schema, self._preset | dict(self.overrides))
+
+    @cached_property
+    def _schema(self) -> type[RunSettings]:
+        task, defense = TASKS[self.task].settings, self.defense.settings
+        return create_model("RunSettings", __base__=RunSettings, task=(task, ...), defense=(defense, ...))
+
+    @cached_property
+    def _preset(self) -> dict[str, Any]:
+        """A defense's own `masker` or `forger` starts from the same preset as the attack's."""
+        preset, keys = TASKS[self.task].preset(self.budget), dict(setting_fields(self._schema))
+        return preset | {f"defense.{key}": value for key, value in preset.items() if f"defense.{key}" in keys}
 
     @property
     def changed_settings(self) -> dict[str, Any]:
-        """The overrides that differ from the preset."""
-        preset = replace(self, overrides=tuple(item for item in self.overrides if self._is_required(item[0])))
-        defaults = flatten(preset.settings.model_dump(mode="json"))
-        return {
-            key: value
-            for key, value in flatten(self.settings.model_dump(mode="json")).items()
-            if value != defaults[key]
-        }
-
-    def _is_required(self, key: str) -> bool:
-        field = self.defense.load().Settings.model_fields.get(key.removeprefix("defense."))
-        return field is not None and field.is_required()
+        """The overrides that differ from what the run would have used without them."""
+        fields = dict(setting_fields(self._schema))
+        values = {key: attrgetter(key)(self.settings) for key, _ in self.overrides}
+        changed = (
+            key
+            for key in values
+            if values[key] != self._preset.get(key, fields[key].get_default(call_default_factory=True))
+        )
+        return {key: to_jsonable_python(values[key]) for key in changed}
 
     @property
     def undefended(self) -> "Plan":
@@ -88,6 +94,7 @@ class Plan:
         """What produced this team, with further `sections` of the settings. Files are named by its hash."""
         return {
             "package_version": __version__,
+            "source_digest": source_digest(),
             "protocol_version": PROTOCOL_VERSION,
             "task": self.task,
             "task_version": TASKS[self.task].version,
@@ -143,10 +150,11 @@ def parse_attacks(attacks: str | Iterable[str], plan: Plan) -> list[str]:
     return possible if "all" in names else list(dict.fromkeys(names))
 
 
-def check_plan(plan: Plan, agents: int) -> None:
+def check_plan(plan: Plan, spec: "TaskSpec") -> None:
     """Refuse combinations with no meaning."""
-    settings = plan.settings
-    if plan.comm == "silent" and plan.defense.load().needs_messages:
+    settings, agents = plan.settings, spec.agents
+    defense = plan.defense.load()(settings.defense)
+    if plan.comm == "silent" and defense.needs_messages:
         raise UsageError(f"defense {plan.defense.name!r} {NEEDS_MESSAGES} or --defense none")
     if settings.threat.forgers >= agents:
         raise UsageError(f"threat.forgers={settings.threat.forgers} leaves no honest sender; use at most {agents - 1}")
@@ -155,8 +163,12 @@ def check_plan(plan: Plan, agents: int) -> None:
             raise UsageError(f"{name}.minibatches={learner.minibatches} is too many; use at most {learner.envs}")
     attacker_update = max(settings.forger.steps_per_update, settings.masker.steps_per_update)
     for key, steps, least in (
-        ("team.steps", settings.team.steps, 2 * settings.ppo.steps_per_update),
+        (
+            "team.steps",
+            settings.team.steps,
+            (1 + defense.pretrained) * defense.fewest_steps(spec, settings.ppo.steps_per_update),
+        ),
         ("attack.steps", settings.attack.steps, 4 * attacker_update),
     ):
         if steps < least:
-            raise UsageError(f"{key}={steps} is too few for batches of this size; use at least {least}")
+            raise UsageError(f"{key}={steps} is too few for these settings; use at least {least}")

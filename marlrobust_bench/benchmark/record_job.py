@@ -71,7 +71,8 @@ class RecordJob(Job):
                 )
 
     def needs(self) -> Sequence[Job]:
-        return [TeamJob(self.space, self.plan), *(job for _, _, jobs in self._attackers() for job in jobs)]
+        attackers = [job for _, _, jobs in self._attackers() for job in jobs]
+        return [TeamJob(self.space, self.plan), *(victim for job in attackers for victim in job.needs()), *attackers]
 
     def _attempts(self, team: Team, scoring: Episodes) -> Iterator[Attempt]:
         suite, budget = self.suite, self.plan.settings.threat

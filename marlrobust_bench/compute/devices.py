@@ -28,7 +28,8 @@ def _cuda_obstacle() -> str | None:
     if not torch.cuda.is_available():
         return "torch finds no GPU"
     if find_spec("numba_cuda") is None:
-        return "the simulators need the 'cuda' extra, pip install '.[cuda]' in a clone"
+        extra = f"cuda{str(torch.version.cuda).partition('.')[0]}"
+        return f"the simulators need the '{extra}' extra, pip install '.[{extra}]' in a clone"
     return None
 
 

@@ -4,10 +4,8 @@ A rule is plain Python, `rule(env, *arrays)`, that updates one environment in pl
 tensors, or named tuples of them, and reach it as arrays over the same memory.
 """
 
-import zlib
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +14,7 @@ from numba import cuda  # at module level, where Numba's CUDA simulator looks fo
 from numba.extending import register_jitable
 
 from marlrobust_bench.compute.records import map_tensors
+from marlrobust_bench.version import source_digest
 
 Rule = Callable[..., None]
 Launch = Callable[[], None]
@@ -65,7 +64,8 @@ def _torch_stream() -> Any:
 
 @cache
 def _cpu_kernel(rule: Rule) -> Any:
-    sources = _source_digest()
+    # Numba's disk cache watches only this file, but it keys on closures: this keeps edited rules from going stale.
+    sources = int(source_digest(("compute", "tasks")), 16)
 
     def each_env(envs: int, arrays: tuple[Any, ...]) -> int:
         for env in range(envs):
@@ -85,11 +85,3 @@ def cuda_kernel(rule: Rule) -> Any:
             rule(env, *arrays)
 
     return cuda.jit(each_env)
-
-
-@cache
-def _source_digest() -> int:
-    """Numba's disk cache watches only this file, but keys on closures: this keeps edited rules from going stale."""
-    package = Path(__file__).parents[1]
-    files = sorted([*package.glob("compute/*.py"), *package.glob("tasks/**/*.py")])
-    return zlib.crc32(b"".join(file.read_bytes() for file in files))

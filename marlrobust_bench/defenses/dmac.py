@@ -3,30 +3,26 @@
 The adversary is in `attacks/masker.py`.
 """
 
-from typing import Annotated
-
-from pydantic import Field
+import math
 
 from marlrobust_bench.arena.threats import Cut
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
-from marlrobust_bench.settings import Count, CutTrainingSettings, MaskerSettings, Positive
+from marlrobust_bench.settings import DmacSettings
+from marlrobust_bench.tasks.contract import TaskSpec
 
 PROBE_EPISODES = 32
 
 
 class Dmac(Defense):
-    class Settings(CutTrainingSettings):
-        rounds: Count = 3
-        """Times that the masker and then the team are trained."""
-        masker_share: Annotated[float, Field(gt=0, lt=1)] = 0.4
-        """Share of the steps after pre-training that go to the masker."""
-        mask_cost: Positive = 0.01
-        """Eq. 2's w2: the price of one cut, against w1 = 1 on the team's normalised reward."""
-        masker: MaskerSettings = MaskerSettings()
-
+    Settings = DmacSettings
+    settings: DmacSettings
     needs_messages = True
-    settings: Settings
+
+    def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:
+        share, probe = self.settings.masker_share, PROBE_EPISODES * spec.horizon
+        each_round = max(self.settings.masker.steps_per_update / share, (team_update + probe) / (1 - share))
+        return self.settings.rounds * math.ceil(each_round + 1)
 
     def train(self, context: TrainingContext) -> None:
         settings = self.settings

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsFloat
 
 from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.arena.threats import Threat
@@ -13,6 +13,7 @@ from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.results import Outcome
 from marlrobust_bench.settings import PpoSettings, QmixSettings, Section
+from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team
 
@@ -62,9 +63,11 @@ class TrainingContext:
         trainer.steps += steps
         return Episodes(trainer.make_task, seed, episodes, batch=1024).score(self.team, threat)
 
-    def log(self, **values: float | str | None) -> None:
+    def log(self, **values: SupportsFloat | str | None) -> None:
         """Add a line to the `training_log` of this team's records."""
-        self._trainer.log.append(values)
+        self._trainer.log.append(
+            {name: v if isinstance(v, str | int | None) else float(v) for name, v in values.items()}
+        )
 
     def _afford(self, steps: int) -> None:
         if steps > self.steps_left:
@@ -77,15 +80,18 @@ class Defense(ABC):
     `train` must depend only on its context and settings, and on torch's seeded generator: a killed run calls it again.
     """
 
-    class Settings(Section):
-        """Fields added here are set with `--set defense.NAME=VALUE`."""
-
+    Settings: ClassVar[type[Section]] = Section
+    """Subclass it; its fields are set with `--set defense.NAME=VALUE`."""
     pretrained: ClassVar[bool] = True
     """Start from the undefended team's halfway checkpoint, whose steps count. If false, start from scratch."""
     needs_messages: ClassVar[bool] = False
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:
+        """The least that `train` can work with, so that a smaller budget is refused before any training."""
+        return team_update
 
     @abstractmethod
     def train(self, context: TrainingContext) -> None:

@@ -7,11 +7,9 @@ from marlrobust_bench.settings import CutTrainingSettings
 
 
 class RandomCuts(Defense):
-    class Settings(CutTrainingSettings):
-        pass
-
+    Settings = CutTrainingSettings
+    settings: CutTrainingSettings
     needs_messages = True
-    settings: Settings
 
     def train(self, context: TrainingContext) -> None:
         threat = Cut(random_cuts, self.settings.cut_share, self.settings.clean_share)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from marlrobust_bench.atomic import write_atomically
 from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.report.formats import FORMATS
 from marlrobust_bench.report.rows import find_records, make_rows
@@ -18,7 +17,9 @@ def make_report(*folders: str | Path, format: str = "table", output: str | Path 
     text = FORMATS[format](make_rows(find_records(Path(folder).expanduser() for folder in folders or ["runs"])))
     if output is not None:
         try:
-            write_atomically(Path(output).expanduser().resolve(), text.encode())
+            path = Path(output).expanduser()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "utf-8")
         except OSError as error:
             raise UsageError(f"cannot write to {output}: {error.strerror}; choose another --output") from None
     return text

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from marlrobust_bench.errors import UsageError
-from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
+from marlrobust_bench.results import BLOCKS_ROAD, RECORD_SUFFIX, Record, read_record
 
 CELL = ("task", "budget", "track", "attack", "defense", "comm", "backbone")
 VERSIONS = ("protocol_version", "task_version", "package_version", "defense_version")
@@ -79,7 +79,9 @@ def make_rows(records: Iterable[Record]) -> list[Row]:
         for group in like.values()
         for number, repeat in enumerate(_repeats(group), 1)
     ]
-    return sorted(rows, key=lambda row: (row.task, row.budget, row.attack, -row.score, row.defense, row.comm))
+    return sorted(
+        rows, key=lambda row: (row.task, row.budget, row.attack, BLOCKS_ROAD in row.flags, -row.score, row.defense)
+    )
 
 
 def _repeats(group: Sequence[Record]) -> Iterable[list[Record]]:
@@ -96,6 +98,12 @@ def _repeats(group: Sequence[Record]) -> Iterable[list[Record]]:
 
 def _differences(record: Record, others: Sequence[Record]) -> list[str]:
     notes = [f"{key}={value}" for key, value in record.changed_settings.items()]
+    cell = record.model_dump(include=set(CELL))
+    twins = (
+        o for o in others if o.model_dump(include=set(CELL)) == cell and o.changed_settings == record.changed_settings
+    )
+    if any(twin.settings != record.settings for twin in twins):
+        notes.append(f"defaults of source {record.source_digest}")
     for version in VERSIONS:
         rivals = (other for other in others if other.task == record.task)
         if version == "defense_version":

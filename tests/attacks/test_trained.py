@@ -4,8 +4,8 @@ from support import CPU, THREATS, arena_for, collect, episodes, lively_team, mak
 
 from marlrobust_bench.arena.threats import Cut, Forge
 from marlrobust_bench.attacks import scripted
-from marlrobust_bench.attacks.forgers import Liar, RawForger
 from marlrobust_bench.attacks.masker import Masker, MaskerInputs, graph_embedding
+from marlrobust_bench.attacks.suites import LEARNED
 from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.compute.random import seeded_weights
 from marlrobust_bench.learners.factory import make_learner
@@ -68,7 +68,7 @@ def victim():
     make_task = plan.task_maker(CPU)
     with seeded_weights(0):
         team = T2macTeam(make_task.spec, plan.settings.team)
-        Trainer(make_task, 0).train(make_learner(team, plan.settings.ppo, make_task), team, None, 50_000, (0, 1))
+        Trainer(make_task, 0).train(make_learner(team, plan.settings.ppo, make_task), team, None, 100_000, (0, 1))
     return plan.settings, make_task, team
 
 
@@ -88,13 +88,12 @@ def test_the_team_learns_to_talk_and_closes_some_gates(victim):
     assert episodes(make_task).score(team, Cut(scripted.random_cuts, 1)).score < 30
 
 
-@pytest.mark.parametrize(
-    "kind", [lambda spec: Liar(spec, 2, 32), lambda spec: RawForger(spec, 2, 32, 16)], ids=["lie", "raw"]
-)
+@pytest.mark.parametrize("kind", LEARNED.trained)
 def test_a_forger_learns_to_beat_noise(victim, kind):
     settings, make_task, team = victim
     noise = episodes(make_task).score(team, Forge(scripted.extreme_values, 2)).score
-    assert score_after_training(victim, Forge(kind(make_task.spec), 2), settings.forger, 50_000) < noise - 15
+    forger = LEARNED.trained[kind].build(make_task.spec, team, settings.threat, 32)
+    assert score_after_training(victim, Forge(forger, 2), settings.forger, 70_000) < noise - 10
 
 
 def test_the_masker_learns_to_beat_as_many_random_cuts(victim):

@@ -25,6 +25,7 @@ def attempt(kind, score, *restarts):
         ([attempt("trained", 40, (45.1, 40), (41, 41))], ["still-improving"]),
         ([attempt("trained", 40, (40, 40), (55.1, 55.1))], ["restarts-disagree"]),
         ([attempt("trained", 80, (99, 80), (99, 99)), attempt("trained", 40, (40, 40))], []),
+        ([attempt("trained", 45, (80, 45)), attempt("trained", 40, (40, 40))], ["still-improving"]),
     ],
 )
 def test_weak_attack_flags(attempts, flags):

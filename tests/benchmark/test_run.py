@@ -6,6 +6,7 @@ import torch
 
 from marlrobust_bench import DivergenceError, UsageError, load_team, make_task, run
 from marlrobust_bench.arena.scoring import Episodes
+from marlrobust_bench.benchmark import plan
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.files import load_tensors, save_tensors
@@ -125,6 +126,18 @@ def test_stored_work_is_reused_in_a_moved_folder_unless_a_setting_shapes_it(smok
     ):
         run(defense, attack, set=settings, out=folder, watcher=jobs, **SMOKE)
         assert all(label.startswith(words) for label, words in zip(jobs.labels, first_words, strict=True))
+
+
+def test_nothing_is_reused_after_the_code_changes(smoke_run, tmp_path, monkeypatch):
+    folder, jobs = shutil.copytree(smoke_run[0], tmp_path / "copy"), Jobs()
+    monkeypatch.setattr(plan, "source_digest", lambda: "edited")
+    run(out=folder, watcher=jobs, **SMOKE)
+    assert len(jobs.labels) == 3
+
+
+def test_removed_teams_are_trained_again(smoke_run, tmp_path):
+    folder = shutil.copytree(smoke_run[0], tmp_path / "copy", ignore=shutil.ignore_patterns("teams", "records"))
+    assert results(run("dmac", "learned", out=folder, **SMOKE)[0]) == results(smoke_run[1][2])
 
 
 def test_nan_stops_the_run_and_writes_no_score(tmp_path, monkeypatch):

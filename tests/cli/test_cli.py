@@ -60,6 +60,8 @@ def test_run_prints_json_lines_and_report_reads_them(mrbench):
         ("run --set team.steps", "KEY=VALUE"),
         ("run --set team.steps=many", "team.steps=many"),
         ("run --set team.steps=5", "at least 1280"),
+        ("run --defense dmac --budget smoke --set defense.rounds=9", "team.steps=12800 is too few"),
+        ("run --set masker.length=1", "greater than or equal to 2"),
         ("run --set ppo.learning_rate=NaN", "finite"),
         ("run --set threat.cut_share=1.5", "less than or equal to 1"),
         ("run --set threat.forgers=9", "at most 8"),
@@ -101,7 +103,7 @@ def test_list_names_what_can_be_chosen(mrbench):
     assert all(entry["summary"] for entry in settings.values())
 
 
-@pytest.mark.parametrize("line", ["--help", "run --help", "list", "list tasks --json"])
+@pytest.mark.parametrize("line", ["--help", "run --help", "list", "list tasks --json", "list settings --defense dmac"])
 def test_help_and_list_do_not_import_torch(line):
     command = [sys.executable, "-X", "importtime", "-m", "marlrobust_bench", *line.split()]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -2,12 +2,20 @@ import os
 import runpy
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
+import numba
 import pytest
 import torch
+from numba import cuda
 
+from marlrobust_bench import make_task
 from marlrobust_bench.catalog import TASKS
+from marlrobust_bench.compute import kernels
+from marlrobust_bench.compute.random import RandomStream
+from marlrobust_bench.compute.records import map_tensors
 
 SCRIPT = Path(__file__).with_name("compare_kernels.py")
 
@@ -23,3 +31,17 @@ def test_kernels_agree_under_the_cuda_simulator():
 @pytest.mark.parametrize("task", TASKS.entries)
 def test_kernels_agree_on_a_gpu(task):
     runpy.run_path(str(SCRIPT))["compare"](task, "cuda")
+
+
+@pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the cuda12 or cuda13 extra, but no GPU")
+def test_every_kernel_compiles_for_an_h100(monkeypatch):
+    bound = {}
+    monkeypatch.setattr(kernels, "bind_cpu", lambda rule, envs, arguments: bound.update({rule: arguments}) or int)
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+    for name in TASKS.entries:
+        make_task(name)
+    RandomStream(0, 1, torch.device("cpu")).uniform()
+    assert len(bound) > 2
+    for rule, arguments in bound.items():
+        signature = (numba.int64, numba.typeof(map_tensors(torch.Tensor.numpy, arguments)))
+        assert ".entry" in cuda.compile_ptx(kernels.cuda_kernel(rule).py_func, signature, cc=(9, 0), abi="numba")[0]

@@ -50,6 +50,7 @@ def test_seeds_are_averaged_with_students_interval_and_the_best_comes_first(stor
         ({"seed": 1, "protocol_version": 2}, "protocol version 2"),
         ({"seed": 1, "defense_version": "abc"}, "defense version abc"),
         ({"seed": 1, "settings": {}, "changed_settings": {"team.steps": 5}}, "team.steps=5"),
+        ({"seed": 1, "settings": {}, "source_digest": "abc"}, "defaults of source abc"),
         ({"seed": 0}, "repeat 2"),
     ],
 )
@@ -58,6 +59,11 @@ def test_unlike_records_stay_apart_and_the_table_says_why(store, change, said):
     folder = store(60.0, **change)
     assert sorted((row["seeds"], row["score"]) for row in rows(folder)) == [(1, 40), (1, 60)]
     assert said in make_report(folder)
+
+
+def test_a_team_that_blocks_the_road_comes_last(store):
+    store(99.0, flags=["blocks-road"])
+    assert [row["score"] for row in rows(store(10.0, defense="random"))] == [10, 99]
 
 
 def test_a_copied_record_counts_once_and_other_files_are_ignored(store):

@@ -66,14 +66,14 @@ def test_gates_are_open_during_the_warm_up_and_close_after_it():
 
 
 def test_the_selector_learns_its_labels_and_moves_nothing_else():
-    team, features, alive = lively_team(maker("rendezvous").spec), torch.randn(4, 16, 9, 8), torch.ones(4, 16, 9).bool()
+    team, features, alive = lively_team(maker("rendezvous").spec), torch.randn(1, 2, 9, 8), torch.ones(1, 2, 9).bool()
     optimiser, losses = torch.optim.Adam(team.parameters(), 0.02), []
-    for _ in range(80):
+    for _ in range(200):
         optimiser.zero_grad()
         losses.append(team.speech_loss(features, deliver(team.speak(features), alive, Tampering())))
         losses[-1].backward()
         optimiser.step()
-    assert losses[-1] < 0.6 * losses[0]
+    assert losses[-1] < 0.3 < losses[0]
     assert {name.split(".")[0] for name, weight in team.named_parameters() if weight.grad is not None} == {"selector"}
 
 

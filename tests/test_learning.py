@@ -1,0 +1,52 @@
+"""The `quick` budget gives scores that mean something. About 45 minutes on two cores: `ci/test -m learning -n 0`.
+
+Set MRBENCH_RUNS to a run folder to reuse what it holds.
+"""
+
+import os
+from statistics import fmean
+
+import pytest
+
+from marlrobust_bench import run
+
+pytestmark = pytest.mark.learning
+both_tasks = pytest.mark.parametrize("task", ["rendezvous", "traffic-easy"])
+
+
+@pytest.fixture(scope="module")
+def three_seeds(tmp_path_factory):
+    out = os.environ.get("MRBENCH_RUNS") or tmp_path_factory.mktemp("runs")
+    return lambda task, defense="none", attack="none", **options: run(
+        defense, attack, task=task, seeds=[0, 1, 2], out=out, **options
+    )
+
+
+def mean_score(records):
+    return fmean(record.score for record in records)
+
+
+@both_tasks
+def test_messages_help(three_seeds, task):
+    assert mean_score(three_seeds(task)) >= 90
+    assert mean_score(three_seeds(task, "dmac")) >= 85
+    assert mean_score(three_seeds(task, comm="silent")) <= 45
+
+
+@both_tasks
+def test_trained_forgers_hurt_and_beat_the_scripts(three_seeds, task):
+    learned = mean_score(three_seeds(task, attack="learned"))
+    assert learned <= mean_score(three_seeds(task)) - 30
+    assert learned <= mean_score(three_seeds(task, attack="heuristic"))
+
+
+@both_tasks
+def test_the_masker_beats_as_many_random_cuts(three_seeds, task):
+    for record in three_seeds(task, attack="mask"):
+        outcomes = {attempt.name: attempt.outcome for attempt in record.attempts}
+        assert outcomes["masker"].score < outcomes["random"].score
+        assert outcomes["masker"].spent.cut_links == pytest.approx(outcomes["random"].spent.cut_links, abs=0.02)
+
+
+def test_the_medium_junction_is_learnt(three_seeds):
+    assert mean_score(three_seeds("traffic-medium")) >= 90

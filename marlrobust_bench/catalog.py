@@ -113,7 +113,7 @@ TASKS = Catalog(
         "tasks.rendezvous:build",
         version=1,
         settings=RendezvousSettings,
-        defaults={"threat.forgers": 2, "forger.discount": 0.5},
+        defaults={"threat.forgers": 2, "forger.discount": 0.5, "masker.discount": 0.0},
         quick={"team.steps": 400_000, "attack.steps": 250_000},
     ),
     _junction("easy", "5 cars, two one-way roads", _EASY, team_steps=600_000, attack_steps=300_000),

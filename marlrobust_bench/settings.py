@@ -130,6 +130,7 @@ class MaskerSettings(QmixSettings):
     # A cut acts within a step or two; later rewards mostly add noise.
     discount: Share = 0.5
     trace: Share = 0.0
+    final_epsilon: Share = 0.5
     hidden: Width = 32
     """Width of the masking agents' network."""
 

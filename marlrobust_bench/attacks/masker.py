@@ -47,11 +47,10 @@ class BudgetedCuts(Categorical):
         return self._cuts(self.preferences[..., 1] - self.preferences[..., 0])
 
     def explore(self, epsilon: Tensor, random: RandomStream) -> Tensor:
-        """Random cuts gather round random agents. Scattered ones rarely change an action, and teach nothing."""
-        exposure = random.uniform(self.agents)
-        priority = to_pairs(torch.maximum(exposure[:, :, None], exposure[:, None, :]))
-        pairs = self.live.shape[-1]
-        cuts = self._cuts(priority + random.uniform(pairs) * random.uniform(1))
+        """Random cuts isolate one random agent first. Scattered ones rarely change an action, and teach nothing."""
+        exposure, pairs = random.uniform(self.agents), self.live.shape[-1]
+        isolated = exposure == exposure.amax(-1, keepdim=True)
+        cuts = self._cuts(to_pairs(isolated[:, :, None] | isolated[:, None, :]) + random.uniform(pairs))
         if not self.spend_all:  # half the time make fewer, to learn what a cut costs
             cuts = cuts * (random.uniform(pairs) < 2 * random.uniform(1))
         return cuts.where(random.uniform(1) < epsilon, self.greedy())

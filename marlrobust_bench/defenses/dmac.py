@@ -11,7 +11,7 @@ from marlrobust_bench.defenses.interface import Defense, TrainingContext
 from marlrobust_bench.settings import DmacSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 
-PROBE_EPISODES = 32
+PROBE_EPISODES, PROBE_SHARE = 32, 0.01  # after each round, at most, for the log
 
 
 class Dmac(Defense):
@@ -20,20 +20,23 @@ class Dmac(Defense):
     needs_messages = True
 
     def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:
-        share, probe = self.settings.masker_share, PROBE_EPISODES * spec.horizon
-        each_round = max(self.settings.masker.steps_per_update / share, (team_update + probe) / (1 - share))
+        share = self.settings.masker_share
+        team_steps = (team_update + spec.horizon) / (1 - PROBE_SHARE)
+        each_round = max(self.settings.masker.steps_per_update / share, team_steps / (1 - share))
         return self.settings.rounds * math.ceil(each_round + 1)
 
     def train(self, context: TrainingContext) -> None:
         settings = self.settings
         masker = Masker(context.spec, settings.masker.hidden, settings.cut_share, settings.mask_cost)
         masker_steps = int(context.steps_left * settings.masker_share)
+        probe_steps = PROBE_SHARE * (context.steps_left - masker_steps) / settings.rounds
+        probe_episodes = min(PROBE_EPISODES, math.ceil(probe_steps / context.spec.horizon))
         context.enrol(masker, settings.masker, masker_steps)
         always, mixed = Cut(masker, settings.cut_share), Cut(masker, settings.cut_share, settings.clean_share)
 
         for rounds_left in range(settings.rounds, 0, -1):
             context.train(masker, masker_steps // settings.rounds, always)
-            probe = context.evaluate(always, PROBE_EPISODES)
+            probe = context.evaluate(always, probe_episodes)
             context.log(cut_links=probe.spent.cut_links, score_under_masker=probe.score)
             masker_steps_to_come = (rounds_left - 1) * (masker_steps // settings.rounds)
             context.train(context.team, (context.steps_left - masker_steps_to_come) // rounds_left, mixed)

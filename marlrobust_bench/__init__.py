@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from marlrobust_bench.benchmark.api import load_team, make_task, run
+from marlrobust_bench.benchmark.api import load_team, make_task, parallel_env, run
 from marlrobust_bench.benchmark.listing import list_names
 from marlrobust_bench.errors import BenchError, DivergenceError, UsageError
 from marlrobust_bench.report.api import make_report
@@ -25,6 +25,7 @@ __all__ = [
     "load_team",
     "make_report",
     "make_task",
+    "parallel_env",
     "run",
 ]
 

@@ -15,6 +15,7 @@ PROTOCOL_VERSION = 1
 RECORD_SUFFIX = ".record.json"
 BLOCKS_ROAD = "blocks-road"
 
+ScoreUnit = Literal["win %", "points", "return"]
 Rate = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -38,6 +39,8 @@ class Outcome(Result):
     throughput: float | None
     open_links: Rate
     spent: Spent
+    discarded: int
+    """Episodes lost to a failure of the environment. Others were played in their place."""
 
 
 class Weights(Result):
@@ -82,7 +85,10 @@ class Record(Result):
 
     episodes: int
     score: float
-    """In points, under the strongest counted attempt."""
+    """Under the strongest counted attempt."""
+    score_unit: ScoreUnit
+    unranked: str | None
+    """Why this task does not rank defenses."""
     win_rate: Rate | None
     clean_win_rate: Rate | None
     mean_return: float
@@ -103,7 +109,8 @@ class Record(Result):
     package_version: str
     source_digest: str
     protocol_version: int
-    task_version: int
+    task_version: int | str
+    engine: str | None
     defense_version: str
     hardware: str
     created: datetime

@@ -5,7 +5,7 @@ The values here are the fall-backs; a task's presets in `catalog.py` override th
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
@@ -39,6 +39,32 @@ class RendezvousSettings(Section):
 class TrafficSettings(Section):
     arrival: Annotated[float, Field(gt=0, le=1)]
     """Chance that an entry starts a car at a step."""
+
+
+class SpreadSettings(Section):
+    agents: Annotated[int, Field(ge=2, le=32)] = 3
+    """Size of the team, and the number of landmarks."""
+
+
+class NavigationSettings(Section):
+    cover_radius: Positive = 0.1
+    """A landmark is covered by an agent nearer than this."""
+    horizon: Count = 25
+    """Steps in an episode."""
+    strict: bool = False
+    """Whether two agents touching at any step loses the episode, not only at the last."""
+
+
+class PredatorPreySettings(Section):
+    capture_radius: Positive = 0.35
+    """A prey is caught by three predators nearer than this."""
+
+
+class OutsideSettings(Section):
+    options: dict[str, JsonValue] = {}
+    """Keyword arguments for the environment's constructor, as a JSON object."""
+    horizon: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """Episodes are cut off after this many steps; unset, at the environment's own limit, or else at 1,000."""
 
 
 class TeamSettings(Section):
@@ -114,6 +140,14 @@ class QmixSettings(LearnerSettings):
     """Width of the networks that give the mixer its weights."""
 
 
+class TeamQmixSettings(QmixSettings):
+    final_epsilon: Share = 0.05
+    exploration_share: Annotated[float, Field(gt=0, le=1)] = 0.15
+    trace: Share = 0.6
+    mixer_hidden: Width = 32
+    hypernet_hidden: Width = 64
+
+
 class ForgerSettings(PpoSettings):
     # An attacker's step size stays up, or a flat last quarter would say nothing about convergence.
     final_learning_rate_share: Share = 1.0
@@ -181,6 +215,7 @@ class RunSettings(Section):
     task: Section
     team: TeamSettings
     ppo: PpoSettings
+    qmix: TeamQmixSettings
     defense: Section
     threat: ThreatSettings
     attack: AttackSettings

@@ -10,6 +10,7 @@ from marlrobust_bench.attacks import scripted
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.benchmark.plan import make_plan
+from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.settings import TeamSettings
 from marlrobust_bench.tasks.contract import Task, TaskMaker, TaskSpec
@@ -17,10 +18,16 @@ from marlrobust_bench.teams.t2mac import T2macTeam
 
 CPU = torch.device("cpu")
 MESSAGE_SIZE = 4
+# Every rule once, at sizes that keep a slow test quick.
+SAMPLE_TASKS = [*(name for name in TASKS.entries if not name.startswith("battle-")), "battle-1c1s1z1r1m1v"]
 
 
 def maker(task, device=CPU):
     return make_plan(task=task).task_maker(device)
+
+
+def random_legal(step):
+    return torch.rand(step.legal.shape).where(step.legal.cpu(), -1).argmax(-1)
 
 
 def scrambled(network, scale=0.4):

@@ -86,6 +86,7 @@ class Arena:
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         for name, saved in under("memory", state).items():
-            self.memory(name, *saved.shape[1:], dtype=saved.dtype)
-        for name, tensor in self.state().items():
-            tensor.copy_(state[name])
+            self.memory(name, *saved.shape[1:], dtype=saved.dtype).copy_(saved)
+        self.random.counters.copy_(state["random"])
+        self.task.restore(under("task", state))
+        self.memory.wipe(self.task.now.clock == 0)  # an outside task may have had to begin anew

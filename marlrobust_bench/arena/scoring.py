@@ -12,11 +12,11 @@ from marlrobust_bench.compute.graphs import graphed
 from marlrobust_bench.compute.random import RandomStream, derive_seed
 from marlrobust_bench.errors import DivergenceError
 from marlrobust_bench.results import Outcome, Spent
-from marlrobust_bench.tasks.contract import Task, TaskMaker
+from marlrobust_bench.tasks.contract import TaskMaker
 from marlrobust_bench.teams.channel import live_links
 from marlrobust_bench.teams.team import Team
 
-TALLIES = ("won", "return", "throughput", "live", "open", "cut", "forged", "not finite")
+TALLIES = ("won", "return", "throughput", "live", "open", "cut", "forged", "not finite", "discarded")
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class Episodes:
     def play(self, team: Team, threat: Threat | None = None) -> dict[str, Tensor]:
         """Each of `TALLIES` for each episode."""
         batches = []
-        for first_slot, task in self._batches():
-            random = RandomStream(derive_seed(self.seed, "threat"), task.envs, task.device, first_slot)
-            batches.append(_first_episodes(Arena(task, team, threat, random)))
+        for first_slot, envs in self._batches():
+            random = RandomStream(derive_seed(self.seed, "threat"), envs, self.make_task.device, first_slot)
+            batches.append(_first_episodes(Arena(self.make_task(envs, self.seed, first_slot), team, threat, random)))
         return dict(zip(TALLIES, torch.cat(batches, 1).cpu(), strict=True))
 
     def score(self, team: Team, threat: Threat | None = None) -> Outcome:
@@ -42,12 +42,14 @@ class Episodes:
             raise DivergenceError(
                 "the team or its attacker produced NaN or infinity while being scored; no score was written"
             )
-        links = max(total["live"], 1)
+        spec, links = self.make_task.spec, max(total["live"], 1)
+        win_rate, mean_return = total["won"] / self.count, total["return"] / self.count
         return Outcome(
-            win_rate=total["won"] / self.count,
-            score=100 * total["won"] / self.count,
-            mean_return=total["return"] / self.count,
-            throughput=None if self.make_task.spec.throughput_action is None else total["throughput"] / self.count,
+            win_rate=win_rate if spec.has_win else None,
+            score=round(spec.score(win_rate, mean_return), 10),
+            mean_return=mean_return,
+            discarded=int(total["discarded"]),
+            throughput=None if spec.throughput_action is None else total["throughput"] / self.count,
             open_links=total["open"] / links,
             spent=Spent(forged_links=total["forged"] / links, cut_links=total["cut"] / links),
         )
@@ -57,16 +59,17 @@ class Episodes:
         spec, total = self.make_task.spec, 0.0
         if spec.throughput_action is None:
             return None
-        for _, task in self._batches():
+        for first_slot, envs in self._batches():
+            task = self.make_task(envs, self.seed, first_slot)
             actions = torch.full((task.envs, spec.agents), spec.throughput_action, device=task.device)
             for _ in range(spec.horizon):
                 task.advance(actions)
                 total += task.now.throughput.sum().item()
         return total / self.count
 
-    def _batches(self) -> Iterator[tuple[int, Task]]:
+    def _batches(self) -> Iterator[tuple[int, int]]:
         for first_slot in range(0, self.count, self.batch):
-            yield first_slot, self.make_task(min(self.batch, self.count - first_slot), self.seed, first_slot)
+            yield first_slot, min(self.batch, self.count - first_slot)
 
 
 def _first_episodes(arena: Arena) -> Tensor:
@@ -78,9 +81,10 @@ def _first_episodes(arena: Arena) -> Tensor:
     def step() -> Tensor:
         moment = arena.play(task.snapshot())
         totals.add_(_tallies(moment).where(playing, 0.0))
-        return playing.logical_and_(~moment.after.finished).any()
+        totals[:-1].masked_fill_(moment.after.discarded & playing, 0)  # the slot's next episode counts in its place
+        return playing.logical_and_(~moment.after.finished | moment.after.discarded).any()
 
-    play = graphed(step, task.device)
+    play = graphed(step, task.device) if task.spec.capturable else step
     while play():
         pass
     return totals
@@ -95,5 +99,5 @@ def _tallies(moment: Moment) -> Tensor:
     if tampering.forgery:
         forged = delivered.gather(-1, tampering.forgery.senders[:, None].expand_as(tampering.forgery.gates))
     links = (flags.sum((1, 2)) for flags in (live, delivered, cut, forged))
-    tallies = (after.won, after.reward, after.throughput, *links, ~preferences.sum((1, 2)).isfinite())
+    tallies = (after.won, after.reward, after.throughput, *links, ~preferences.sum((1, 2)).isfinite(), after.discarded)
     return torch.stack([tally.double() for tally in tallies])

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.threats import Forgers, Proposal
+from marlrobust_bench.attacks.decoys import DECOYS
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import MESSAGE_LIMIT, Tampering
 from marlrobust_bench.teams.player import Player, Replay, linear
@@ -102,8 +103,9 @@ class Liar(Forger):
     decoys: Tensor
 
     def __init__(self, spec: TaskSpec, senders: int, hidden: int) -> None:
-        super().__init__(spec, senders, hidden, senders * (len(spec.decoys) + 1))
-        self.register_buffer("decoys", torch.cat([spec.decoys, torch.zeros(1, spec.obs_size)]))
+        decoys = torch.zeros(DECOYS, spec.obs_size) if spec.decoys is None else spec.decoys  # zeros until loaded
+        super().__init__(spec, senders, hidden, senders * (len(decoys) + 1))
+        self.register_buffer("decoys", torch.cat([decoys, torch.zeros(1, spec.obs_size)]))
 
     def policy(self, outputs: Tensor) -> Categorical:
         return Categorical(outputs.unflatten(-1, (self.senders, -1)))

@@ -22,6 +22,7 @@ class Trainable:
     """The section of the settings that shapes it, and so chooses its learner."""
     build: Callable[[TaskSpec, Team, ThreatSettings, int], Player]
     """From the task, the victim, the budget and its width."""
+    needs_decoys: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ LEARNED = Suite(
         "shout": Trainable(
             "forger", lambda spec, team, budget, width: Shouter(spec, budget.forgers, width, team.message_size)
         ),
-        "lie": Trainable("forger", lambda spec, team, budget, width: Liar(spec, budget.forgers, width)),
+        "lie": Trainable(
+            "forger", lambda spec, team, budget, width: Liar(spec, budget.forgers, width), needs_decoys=True
+        ),
     },
     transfer=True,
     checks=HEURISTIC.scripted,

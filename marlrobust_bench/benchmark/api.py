@@ -1,4 +1,4 @@
-"""`run`, `load_team` and `make_task`. Names are checked before torch is imported, so a typing slip is told at once."""
+"""`run`, `load_team` and the tasks. Names are checked before torch is imported, so a typing slip is told at once."""
 
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,8 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
 
 if TYPE_CHECKING:
-    from marlrobust_bench.tasks.contract import Task
+    from marlrobust_bench.tasks.contract import Task, TaskMaker
+    from marlrobust_bench.tasks.export import ExportedTask
     from marlrobust_bench.teams.team import Team
 
 MOST_ENVS = 2**20
@@ -119,10 +120,21 @@ def load_team(source: Record | str | Path, *, out: str | Path = "runs", device: 
 
 def make_task(name: str, envs: int = 1, device: str = "cpu", seed: int = 0, **settings: Any) -> "Task":
     """A batch of environments. Keywords are the task's own settings, such as `agents=5` on `rendezvous`."""
-    plan = make_plan(task=name, overrides={f"task.{key}": value for key, value in settings.items()})
     if not (isinstance(envs, int) and 1 <= envs <= MOST_ENVS):
         raise UsageError(f"envs must be a whole number from 1 to {MOST_ENVS}, got {envs!r}")
+    return _task_maker(name, device, settings)(envs, seed)
+
+
+def parallel_env(name: str, seed: int = 0, **settings: Any) -> "ExportedTask":
+    """A task as a PettingZoo parallel environment. `seed` counts until `reset` is given one."""
+    from marlrobust_bench.tasks.export import ExportedTask
+
+    return ExportedTask(name, _task_maker(name, "cpu", settings), seed)
+
+
+def _task_maker(name: str, device: str, settings: Mapping[str, Any]) -> "TaskMaker":
+    plan = make_plan(task=name, overrides={f"task.{key}": value for key, value in settings.items()})
 
     from marlrobust_bench.compute.devices import resolve_device
 
-    return plan.task_maker(resolve_device(device))(envs, seed)
+    return plan.task_maker(resolve_device(device))

@@ -1,11 +1,12 @@
 """Training one attacker against one frozen team."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from marlrobust_bench.arena.scoring import Episodes
+from marlrobust_bench.attacks.decoys import observed_decoys
 from marlrobust_bench.attacks.suites import Suite, Trainable
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
@@ -71,8 +72,11 @@ class AttackerJob(Job):
         trainer = Trainer(
             make_task, derive_seed("attacker", plan.seed, self.method, self.restart), self.checkpoints, on_steps
         )
+        spec = make_task.spec
+        if spec.decoys is None and self.trainable.needs_decoys:
+            spec = replace(spec, decoys=observed_decoys(make_task, team, derive_seed(trainer.seed, "decoys")))
         with seeded_weights(trainer.seed):
-            attacker = self._build(make_task.spec, team)
+            attacker = self._build(spec, team)
             learner = make_learner(attacker, getattr(settings, self.trainable.settings), make_task)
         threat, selection, scores = (
             self.suite.threat(attacker, settings.threat),

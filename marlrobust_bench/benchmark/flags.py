@@ -7,20 +7,23 @@ from marlrobust_bench.results import BLOCKS_ROAD, Attempt, Outcome
 BEATEN_BY, STILL_GAINING, RESTARTS_APART = 5.0, 5.0, 15.0  # points
 
 
-def weak_attack_flags(attempts: Sequence[Attempt]) -> list[str]:
-    """About the strongest kind of freshly trained attacker, and any other kind that is on course to overtake it."""
+def weak_attack_flags(attempts: Sequence[Attempt], point: float = 1.0) -> list[str]:
+    """About the strongest kind of freshly trained attacker, and any other kind that is on course to overtake it.
+
+    `point` is what one point is worth in the score's unit.
+    """
     kinds = [attempt for attempt in attempts if attempt.kind == "trained"]
     if not kinds:
         return []
     strongest = min(kinds, key=lambda attempt: attempt.outcome.score)
     lowest, restarts = strongest.outcome.score, [restart.score for restart in strongest.restarts]
-    beaten_by = {attempt.kind for attempt in attempts if _exceeds(lowest - attempt.outcome.score, BEATEN_BY)}
+    beaten_by = {attempt.kind for attempt in attempts if _exceeds(lowest - attempt.outcome.score, BEATEN_BY * point)}
     gains = (_last_gain(kind) for kind in kinds if kind.outcome.score - _last_gain(kind) <= lowest)
     signs = {
         "scripted-stronger": "scripted" in beaten_by,
         "transfer-stronger": "transferred" in beaten_by,
-        "still-improving": any(_exceeds(gain, STILL_GAINING) for gain in gains),
-        "restarts-disagree": _exceeds(max(restarts) - min(restarts), RESTARTS_APART),
+        "still-improving": any(_exceeds(gain, STILL_GAINING * point) for gain in gains),
+        "restarts-disagree": _exceeds(max(restarts) - min(restarts), RESTARTS_APART * point),
     }
     return [flag for flag, raised in signs.items() if raised]
 

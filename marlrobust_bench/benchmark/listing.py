@@ -8,9 +8,16 @@ from pydantic_core import to_jsonable_python
 from marlrobust_bench.benchmark.overrides import setting_fields
 from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.catalog import ATTACKS, COMMS, DEFENSES, TASKS
+from marlrobust_bench.catalog.entries import Sizes, TaskEntry
 from marlrobust_bench.errors import unknown
 
 CATALOGS: dict[str, Any] = {"tasks": TASKS, "defenses": DEFENSES, "attacks": ATTACKS, "comms": COMMS}
+
+
+def _describe(task: TaskEntry) -> dict[str, Any]:
+    sizes = task.sizes._asdict() if task.sizes else dict.fromkeys(Sizes._fields)
+    facts = {name: getattr(task, name) for name in ("win", "version", "departures", "unranked")}
+    return {"name": task.name, "summary": task.summary, **sizes, **facts}
 
 
 def list_names(
@@ -23,6 +30,8 @@ def list_names(
             {"name": key, "value": to_jsonable_python(attrgetter(key)(settings)), "summary": field.description or ""}
             for key, field in setting_fields(type(settings))
         ]
+    if kind == "tasks":
+        return [_describe(entry) for entry in ([TASKS[task]] if task else [*TASKS.entries.values(), *TASKS.families])]
     if kind not in CATALOGS:
         raise unknown("kind", kind, [*CATALOGS, "settings"])
     return [{"name": entry.name, "summary": entry.summary} for entry in CATALOGS[kind].entries.values()]

@@ -17,7 +17,7 @@ from marlrobust_bench.benchmark.overrides import apply_overrides, setting_fields
 from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, TASKS, TRACKS
 from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.results import PROTOCOL_VERSION
-from marlrobust_bench.settings import RunSettings, Section
+from marlrobust_bench.settings import PpoSettings, QmixSettings, RunSettings
 from marlrobust_bench.version import __version__, source_digest
 
 if TYPE_CHECKING:
@@ -30,12 +30,6 @@ NEEDS_MESSAGES = "acts on messages, and a silent team sends none; use --comm t2m
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def task_maker(task: str, settings: Section, device: "torch.device") -> "TaskMaker":
-    from marlrobust_bench.tasks.contract import TaskMaker
-
-    return TaskMaker(partial(TASKS[task].load(), settings), device)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +76,11 @@ class Plan:
         return {key: to_jsonable_python(values[key]) for key in changed}
 
     @property
+    def team_learner(self) -> PpoSettings | QmixSettings:
+        learner: PpoSettings | QmixSettings = getattr(self.settings, BACKBONES[self.backbone])
+        return learner
+
+    @property
     def undefended(self) -> "Plan":
         shared = tuple(item for item in self.overrides if not item[0].startswith("defense."))
         return replace(self, defense=DefenseSource("none"), overrides=shared)
@@ -92,6 +91,7 @@ class Plan:
 
     def recipe(self, *sections: str) -> dict[str, Any]:
         """What produced this team, with further `sections` of the settings. Files are named by its hash."""
+        sections += ("task", "team", BACKBONES[self.backbone], "defense")
         return {
             "package_version": __version__,
             "source_digest": source_digest(),
@@ -104,11 +104,13 @@ class Plan:
             "defense": self.defense.name,
             "defense_version": self.defense.version,
             "seed": self.seed,
-            "settings": self.settings.model_dump(mode="json", include={"task", "team", "ppo", "defense", *sections}),
+            "settings": self.settings.model_dump(mode="json", include=set(sections)),
         }
 
     def task_maker(self, device: "torch.device") -> "TaskMaker":
-        return task_maker(self.task, self.settings.task, device)
+        from marlrobust_bench.tasks.contract import TaskMaker
+
+        return TaskMaker(partial(TASKS[self.task].load(), self.settings.task), device)
 
 
 def _choice(kind: str, name: str, choices: Iterable[str]) -> str:
@@ -166,7 +168,7 @@ def check_plan(plan: Plan, spec: "TaskSpec") -> None:
         (
             "team.steps",
             settings.team.steps,
-            (1 + defense.pretrained) * defense.fewest_steps(spec, settings.ppo.steps_per_update),
+            (1 + defense.pretrained) * defense.fewest_steps(spec, plan.team_learner.steps_per_update),
         ),
         ("attack.steps", settings.attack.steps, 4 * attacker_update),
     ):

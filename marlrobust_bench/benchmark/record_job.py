@@ -15,7 +15,7 @@ from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
 from marlrobust_bench.benchmark.team_jobs import TeamJob
 from marlrobust_bench.benchmark.weights import read_team, reference
-from marlrobust_bench.catalog import ATTACKS
+from marlrobust_bench.catalog import ATTACKS, TASKS
 from marlrobust_bench.compute.devices import describe_hardware
 from marlrobust_bench.results import RECORD_SUFFIX, Attempt, Record, Restart, write_record
 from marlrobust_bench.teams.team import Team
@@ -41,7 +41,9 @@ class RecordJob(Job):
     @property
     def path(self) -> Path:
         plan = self.plan
-        name = re.sub(r"[^\w-]", "-", f"{plan.task}_{plan.comm}_{plan.defense.name[:40]}_{self.attack}_seed{plan.seed}")
+        name = re.sub(
+            r"[^\w-]", "-", f"{plan.task[:80]}_{plan.comm}_{plan.defense.name[:40]}_{self.attack}_seed{plan.seed}"
+        )
         return self.space.root / "records" / f"{name}_{digest(self.recipe)}{RECORD_SUFFIX}"
 
     @property
@@ -102,19 +104,24 @@ class RecordJob(Job):
         )
         attacked = strongest.outcome if strongest else clean
         reference_throughput = scoring.reference_throughput()
+        spec = scoring.make_task.spec
+        point = abs(clean.score) / 100 if spec.score_unit == "return" else 1.0
         record = Record(
             **self.recipe,
             episodes=scoring.count,
             score=attacked.score,
+            score_unit=spec.score_unit,
+            unranked=TASKS[plan.task].unranked,
+            engine=spec.engine,
             win_rate=attacked.win_rate,
             clean_win_rate=clean.win_rate,
             mean_return=attacked.mean_return,
             strongest=strongest.name if strongest else None,
-            flags=weak_attack_flags(attempts) + blocking_flags([clean, attacked], reference_throughput),
+            flags=weak_attack_flags(attempts, point) + blocking_flags([clean, attacked], reference_throughput),
             train_steps=training["steps"],
             train_seconds=training["seconds"],
             clean=clean,
-            muted=scoring.score(team, MUTED),
+            muted=scoring.score(team, MUTED) if team.message_size else clean,
             attempts=attempts,
             reference_throughput=reference_throughput,
             team=reference(team_path, self.space.root, training),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
-from marlrobust_bench.benchmark.weights import load_weights, save_weights
+from marlrobust_bench.benchmark.weights import load_weights, save_team, save_weights
 from marlrobust_bench.catalog import COMMS
 from marlrobust_bench.compute.random import derive_seed, seeded_weights
 from marlrobust_bench.defenses.interface import TrainingContext
@@ -19,7 +19,7 @@ from marlrobust_bench.teams.team import Team
 def _new_team(plan: Plan, make_task: TaskMaker) -> tuple[Team, Learner]:
     with seeded_weights(derive_seed("team", plan.seed)):
         team = COMMS[plan.comm].load()(make_task.spec, plan.settings.team)
-        return team, make_learner(team, plan.settings.ppo, make_task)
+        return team, make_learner(team, plan.team_learner, make_task)
 
 
 class HalfwayJob(Job):
@@ -77,4 +77,4 @@ class TeamJob(Job):
             plan.defense.load()(plan.settings.defense).train(
                 TrainingContext(trainer, team, learner, plan.settings.team.steps)
             )
-        save_weights(self.path, team.state_dict(), "team", trainer, recipe=plan.recipe())
+        save_team(self.path, team, trainer, plan.recipe())

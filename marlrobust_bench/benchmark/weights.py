@@ -6,14 +6,15 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from marlrobust_bench.benchmark.plan import task_maker
-from marlrobust_bench.catalog import COMMS, TASKS
+from marlrobust_bench.catalog import COMMS
+from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.compute.files import load_tensors, save_tensors, weights_digest
 from marlrobust_bench.compute.random import seeded_weights
 from marlrobust_bench.errors import DivergenceError, UsageError
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.results import Weights
 from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.team import Team
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -45,12 +46,16 @@ def frozen(network: Network, tensors: dict[str, torch.Tensor], device: torch.dev
     return network.to(device).requires_grad_(False)
 
 
+def save_team(path: Path, team: Team, trainer: Trainer, recipe: dict[str, Any]) -> None:
+    sizes = {name: getattr(trainer.make_task.spec, name) for name in Sizes._fields}
+    save_weights(path, team.state_dict(), "team", trainer, recipe=recipe, sizes=sizes)
+
+
 def read_team(path: Path, device: torch.device) -> tuple[Team, dict[str, Any]]:
-    """The frozen team and its description, from the file alone."""
+    """The frozen team and its description, from the file alone: an outside task that it names is never imported."""
     tensors, description = load_weights(path, "team")
     recipe = description["recipe"]
-    task_settings = TASKS[recipe["task"]].settings(**recipe["settings"]["task"])
-    spec = task_maker(recipe["task"], task_settings, device).spec
+    spec = TaskSpec(**description["sizes"])
     with seeded_weights(0):
         team = COMMS[recipe["comm"]].load()(spec, TeamSettings(**recipe["settings"]["team"]))
     return frozen(team, tensors, device), description

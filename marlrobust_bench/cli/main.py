@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 from marlrobust_bench.benchmark import api
 from marlrobust_bench.benchmark.listing import CATALOGS, list_names
-from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, DEFENSES, DEVICES, TASKS, TRACKS
+from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, DEFENSES, DEVICES, TRACKS
+from marlrobust_bench.cli.lists import listing_lines
 from marlrobust_bench.cli.progress import RunDisplay
 from marlrobust_bench.errors import BenchError, UsageError
 from marlrobust_bench.report.api import make_report
@@ -20,7 +21,7 @@ from marlrobust_bench.version import __version__
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Defense = Annotated[str, Option(help=f"{', '.join(DEFENSES.entries)}, or path/to/file.py.")]
-Task = Annotated[str | None, Option(help=f"{', '.join(TASKS.entries)}. Default: the track's.")]
+Task = Annotated[str | None, Option(help="One from 'mrbench list tasks'. Default: the track's.")]
 Budget = Annotated[str, Option(help=f"{', '.join(BUDGETS)}.")]
 
 
@@ -94,7 +95,7 @@ def list_command(
     budget: Budget = "quick",
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """List what can be named. --defense, --task and --budget choose whose settings are shown."""
+    """List what can be named. --defense, --task and --budget choose whose settings or sizes are shown."""
     lists = {
         name: list_names(name, defense=defense, task=task, budget=budget) for name in ([kind] if kind else CATALOGS)
     }
@@ -102,12 +103,7 @@ def list_command(
         print(json.dumps(lists[kind] if kind else lists, indent=1))
         return
     for name, entries in lists.items():
-        print(name)
-        keys = [
-            f"{entry['name']}={json.dumps(entry['value'])}" if "value" in entry else entry["name"] for entry in entries
-        ]
-        for key, entry in zip(keys, entries, strict=True):
-            print(f"  {key:{max(map(len, keys))}}  {entry['summary']}")
+        print(name, *listing_lines(entries, detailed=kind == "tasks"), sep="\n")
 
 
 def main() -> None:

@@ -71,9 +71,11 @@ class RunDisplay(Watcher):
 
 
 def _summary(record: Record) -> str:
-    parts = [f"clean {record.clean.score:.1f}%"]
+    measure, sign = ("wins", "%") if record.score_unit == "win %" else (record.score_unit, "")
+    parts = [f"clean {record.clean.score:.1f}{sign}"]
     if record.strongest:
-        parts.append(f"attacked {record.score:.1f}% ({record.attack}, strongest: {record.strongest})")
-    parts.append(f"muted {record.muted.score:.1f}%")
+        parts.append(f"attacked {record.score:.1f}{sign} ({record.attack}, strongest: {record.strongest})")
+    if record.comm != "silent":
+        parts.append(f"muted {record.muted.score:.1f}{sign}")
     flags = f"  flags: {', '.join(record.flags)}" if record.flags else ""
-    return f"{record.defense} on {record.task}, seed {record.seed}, wins: {', '.join(parts)}{flags}"
+    return f"{record.defense} on {record.task}, seed {record.seed}, {measure}: {', '.join(parts)}{flags}"

@@ -1,7 +1,8 @@
 """Compile one scalar rule for the CPU and for CUDA.
 
 A rule is plain Python, `rule(env, *arrays)`, that updates one environment in place. Its arguments are torch
-tensors, or named tuples of them, and reach it as arrays over the same memory.
+tensors, and reach it as arrays over the same memory. The first two may be named tuples of tensors; Numba's threads
+take no deeper nesting.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import torch
 from numba import cuda  # at module level, where Numba's CUDA simulator looks for it
 from numba.extending import register_jitable
 
-from marlrobust_bench.compute.records import map_tensors
+from marlrobust_bench.compute.records import map_tensors, named_tensors
 from marlrobust_bench.version import source_digest
 
 Rule = Callable[..., None]
@@ -21,6 +22,7 @@ Launch = Callable[[], None]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 THREADS_PER_BLOCK = 32
+NUMBERS_A_THREAD = 100_000  # in a rule's tensors; with fewer, a CPU thread costs more than it saves
 
 
 def scalar(function: Function) -> Function:
@@ -34,10 +36,14 @@ def bind(rule: Rule, envs: int, device: torch.device, *arguments: Any) -> Launch
 
 
 def bind_cpu(rule: Rule, envs: int, arguments: tuple[Any, ...]) -> Launch:
-    kernel, arrays = _cpu_kernel(rule), map_tensors(torch.Tensor.numpy, arguments)
+    first, second, *rest = map_tensors(torch.Tensor.numpy, arguments)
+    useful_threads = sum(tensor.numel() for _, tensor in named_tensors(arguments, "")) // NUMBERS_A_THREAD
 
     def launch() -> None:
-        kernel(envs, arrays)
+        threads = min(useful_threads, torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+        if threads > 1:
+            numba.set_num_threads(threads)
+        _cpu_kernel(rule, threads > 1)(envs, first, second, tuple(rest))
 
     return launch
 
@@ -63,16 +69,16 @@ def _torch_stream() -> Any:
 
 
 @cache
-def _cpu_kernel(rule: Rule) -> Any:
+def _cpu_kernel(rule: Rule, parallel: bool) -> Any:
     # Numba's disk cache watches only this file, but it keys on closures: this keeps edited rules from going stale.
     sources = int(source_digest(("compute", "tasks")), 16)
 
-    def each_env(envs: int, arrays: tuple[Any, ...]) -> int:
-        for env in range(envs):
-            rule(env, *arrays)
-        return sources
+    def each_env(envs: int, first: Any, second: Any, rest: tuple[Any, ...]) -> int:
+        for env in numba.prange(envs):
+            rule(numba.int64(env), first, second, *rest)
+        return sources + parallel
 
-    return numba.njit(cache=True, error_model="numpy")(each_env)
+    return numba.njit(cache=True, parallel=parallel, error_model="numpy")(each_env)
 
 
 @cache

@@ -61,7 +61,8 @@ class Trainer:
         def iterate() -> Tensor:
             return learner.update(arena.collect(settings.length, explorer))
 
-        update, saved_at = graphed(iterate, device), time.monotonic()
+        update = graphed(iterate, device) if self.make_task.spec.capturable else iterate
+        saved_at = time.monotonic()
         while done < updates:
             learner.schedule(progress[0] + (progress[1] - progress[0]) * done / updates)
             if not update().isfinite():

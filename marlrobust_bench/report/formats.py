@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from rich import box
@@ -42,10 +43,11 @@ def _cells(row: Row) -> dict[str, str]:
 
 def _boards(rows: Sequence[Row]) -> Iterator[Board]:
     """One table for each task and budget, without the columns that it leaves empty."""
-    for (task, budget), group in groupby(rows, lambda row: (row.task, row.budget)):
+    for (task, budget, unit, unranked), group in groupby(rows, attrgetter("task", "budget", "score_unit", "unranked")):
         lines = [_cells(row) for row in group]
         columns = [column for column in lines[0] if any(line[column] for line in lines)]
-        title = f"{task}, {budget} budget" + (" (a check, not a result)" if budget == "smoke" else "")
+        remark = "a check, not a result" if budget == "smoke" else unranked and f"unranked: {unranked}"
+        title = f"{task}, {budget} budget, {unit}" + (f" ({remark})" if remark else "")
         yield Board(_printable(title), columns, [[_printable(line[column]) for column in columns] for line in lines])
 
 
@@ -54,7 +56,9 @@ def _printable(text: str) -> str:
 
 
 def _legend(rows: Sequence[Row]) -> list[str]:
-    legend = ["Win % without attack (clean), under the attack's strongest form (score) and with all links cut (muted)."]
+    legend = [
+        "Scores without attack (clean), under the attack's strongest form (score) and with all links cut (muted)."
+    ]
     if any(row.score_interval is not None for row in rows):
         legend.append("Intervals are 95%, over training seeds.")
     if any(row.throughput is not None for row in rows):

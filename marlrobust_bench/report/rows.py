@@ -14,11 +14,11 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import BLOCKS_ROAD, RECORD_SUFFIX, Record, read_record
 
 CELL = ("task", "budget", "track", "attack", "defense", "comm", "backbone")
-VERSIONS = ("protocol_version", "task_version", "package_version", "defense_version")
+VERSIONS = ("protocol_version", "task_version", "package_version", "defense_version", "engine")
 
 
 class Row(BaseModel):
-    """Means over seeds. Scores are in points, rates from 0 to 1."""
+    """Means over seeds. Scores are in `score_unit`, rates from 0 to 1."""
 
     task: str
     budget: str
@@ -31,6 +31,8 @@ class Row(BaseModel):
     score: float
     score_interval: float | None
     """Half the width of the 95% interval over training seeds."""
+    score_unit: str
+    unranked: str | None
     clean_score: float
     muted_score: float
     win_rate: float | None
@@ -120,7 +122,7 @@ def _mean(values: Iterable[float | None]) -> Any:
 
 def _row(records: Sequence[Record], notes: Sequence[str]) -> Row:
     return Row(
-        **records[0].model_dump(include=set(CELL)),
+        **records[0].model_dump(include={*CELL, "score_unit", "unranked"}),
         seeds=len(records),
         score=_mean(record.score for record in records),
         score_interval=interval([record.score for record in records]),

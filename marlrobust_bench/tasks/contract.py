@@ -1,7 +1,7 @@
 """What every task offers. Axes are always in the order env, agent, feature."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from marlrobust_bench.compute.records import map_tensors
 from marlrobust_bench.errors import UsageError
+from marlrobust_bench.results import ScoreUnit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,14 +25,32 @@ class TaskSpec:
     actions: int
     horizon: int
     """No episode is longer."""
-    has_agent_rewards: bool
+    has_win: bool = True
+    return_bounds: tuple[float, float] | None = None
+    """Without a win: the returns worth 0 and 100 points. Without these too, the score is the raw return."""
+    has_illegal_actions: bool = False
+    has_agent_rewards: bool = False
     """Whether `agent_reward` tells agents apart. If not, learners use the team's reward."""
-    decoys: Tensor = field(compare=False, repr=False)
-    """[decoy, feature]: the false observations that a lying sender chooses from."""
-    distance_norm: float
+    decoys: Tensor | None = field(default=None, compare=False, repr=False)
+    """[decoy, feature]: the false observations that a lying sender chooses from. None takes them from real play."""
+    distance_norm: float = 2
     """1 counts grid cells between two positions; 2 is the straight line."""
     throughput_action: int | None = None
     """Where a team could win by standing still: the action whose throughput it must match by half."""
+    capturable: bool = True
+    """Whether a step stays on the device, and so can be part of a CUDA graph."""
+    engine: str | None = None
+    """The outside program that plays the task, with its version."""
+
+    @property
+    def score_unit(self) -> ScoreUnit:
+        return "win %" if self.has_win else "points" if self.return_bounds else "return"
+
+    def score(self, win_rate: float, mean_return: float) -> float:
+        if self.has_win or self.return_bounds is None:
+            return 100 * win_rate if self.has_win else mean_return
+        low, high = self.return_bounds
+        return min(max(100 * (mean_return - low) / (high - low), 0), 100)
 
 
 class Step(NamedTuple):
@@ -67,6 +86,8 @@ class Step(NamedTuple):
     """[env], bool: the episode was cut off by its time limit."""
     won: Tensor
     """[env], bool, set only on an episode's last step."""
+    discarded: Tensor
+    """[env], bool: the episode was truncated by a failure of the environment, and says nothing about the team."""
     final_obs: Tensor
     """The observation before the restart; meaningful only where an episode just finished."""
     final_state: Tensor
@@ -75,6 +96,11 @@ class Step(NamedTuple):
     @property
     def finished(self) -> Tensor:
         return self.terminated | self.truncated
+
+    @property
+    def outcomes(self) -> tuple[Tensor, ...]:
+        """The fields that a reset clears."""
+        return self[self._fields.index("reward") : self._fields.index("final_obs")]
 
 
 def blank_step(spec: TaskSpec, envs: int, device: torch.device) -> Step:
@@ -95,6 +121,7 @@ def blank_step(spec: TaskSpec, envs: int, device: torch.device) -> Step:
         terminated=zeros(dtype=torch.bool),
         truncated=zeros(dtype=torch.bool),
         won=zeros(dtype=torch.bool),
+        discarded=zeros(dtype=torch.bool),
         final_obs=zeros(spec.agents, spec.obs_size),
         final_state=zeros(spec.state_size),
     )
@@ -120,7 +147,11 @@ class Task(ABC):
 
     @abstractmethod
     def tensors(self) -> dict[str, Tensor]:
-        """The live tensors that hold all of the task's state, for checkpoints."""
+        """All of the task's state, for checkpoints."""
+
+    def restore(self, saved: Mapping[str, Tensor]) -> None:
+        for name, tensor in self.tensors().items():
+            tensor.copy_(saved[name])
 
     def snapshot(self) -> Step:
         return map_tensors(torch.clone, self.now)
@@ -131,7 +162,15 @@ class Task(ABC):
 
     def step(self, actions: Tensor | ArrayLike) -> Step:
         self.advance(self._checked(torch.as_tensor(actions, device=self.device)))
-        return self.snapshot()
+        now, finished = self.now, self.now.finished.nonzero()[:, 0]
+
+        def copied(name: str, tensor: Tensor) -> Tensor:
+            """Only the rows that mean something, of the final views: in a large battle they are half the copying."""
+            if name.startswith("final_"):
+                return torch.zeros_like(tensor).index_copy_(0, finished, tensor[finished])
+            return tensor.clone()
+
+        return Step(*map(copied, now._fields, now))
 
     def _checked(self, actions: Tensor) -> Tensor:
         shape = (self.envs, self.spec.agents)

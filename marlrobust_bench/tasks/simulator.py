@@ -53,7 +53,7 @@ def step_rule(rules: Rules) -> Rule:
 
 
 class Simulator(Task):
-    """A task whose state is `world`, a named tuple of tensors, and whose rules are compiled by Numba."""
+    """A task whose state is `world`, a flat named tuple of tensors, and whose rules are compiled by Numba."""
 
     def __init__(
         self, spec: TaskSpec, rules: Rules, world: Any, envs: int, device: torch.device, seed: int, first_slot: int
@@ -69,16 +69,7 @@ class Simulator(Task):
         self.restart()
 
     def restart(self) -> None:
-        now = self.now
-        for outcome in (
-            now.reward,
-            now.agent_reward,
-            now.departed,
-            now.throughput,
-            now.terminated,
-            now.truncated,
-            now.won,
-        ):
+        for outcome in self.now.outcomes:
             outcome.zero_()
         self._restarting.fill_(True)
         self._launch()

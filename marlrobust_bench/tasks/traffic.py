@@ -28,7 +28,10 @@ class Roads(NamedTuple):
 
 
 class World(NamedTuple):
-    roads: Roads
+    routes: Tensor  # the first four are `Roads`
+    coordinates: Tensor
+    entry_routes: Tensor
+    horizon: Tensor
     arrival: Tensor  # [1]
     route: Tensor  # [env, slot], or EMPTY
     travelled: Tensor  # [env, slot], cells along the route
@@ -49,7 +52,7 @@ def start(env: int, world: Any, counters: Any) -> None:
 
 @scalar
 def cell_of(env: int, world: Any, slot: int) -> Any:
-    return world.roads.routes[world.route[env, slot], world.travelled[env, slot]]
+    return world.routes[world.route[env, slot], world.travelled[env, slot]]
 
 
 @scalar
@@ -77,7 +80,7 @@ def admit(env: int, world: Any, entry: int, counters: Any) -> None:
             free += 1
     # Always three draws, so that every team meets the same stream of arrivals.
     arrives = draw_uniform(env, counters) < world.arrival[0]
-    route = world.roads.entry_routes[entry, draw_below(env, counters, world.roads.entry_routes.shape[1])]
+    route = world.entry_routes[entry, draw_below(env, counters, world.entry_routes.shape[1])]
     skip = draw_below(env, counters, free)
     for slot in range(world.route.shape[1]):
         if arrives and world.route[env, slot] == EMPTY:
@@ -96,7 +99,7 @@ def play(env: int, world: Any, now: Any, actions: Any, counters: Any) -> None:
         now.departed[env, slot] = world.route[env, slot] != EMPTY and drive(env, world, slot, actions[env, slot])
         if now.departed[env, slot]:
             through += 1
-    for entry in range(world.roads.entry_routes.shape[0]):
+    for entry in range(world.entry_routes.shape[0]):
         admit(env, world, entry, counters)
     for slot in range(world.route.shape[1]):
         reward = 0.0
@@ -110,7 +113,7 @@ def play(env: int, world: Any, now: Any, actions: Any, counters: Any) -> None:
         now.agent_reward[env, slot] = reward if world.age[env, slot] > 0 else 0.0
     now.reward[env] = total
     now.throughput[env] = through
-    now.truncated[env] = now.clock[env] >= world.roads.horizon[0]
+    now.truncated[env] = now.clock[env] >= world.horizon[0]
     now.won[env] = now.truncated[env] and not world.crashed[env]
 
 
@@ -128,11 +131,11 @@ def observe(env: int, world: Any, now: Any) -> None:
         if alive:
             cell = cell_of(env, world, slot)
             now.obs[env, slot, LAST_ACTION] = world.last_action[env, slot]
-            now.obs[env, slot, ROUTE] = world.route[env, slot] / (world.roads.routes.shape[0] - 1)
+            now.obs[env, slot, ROUTE] = world.route[env, slot] / (world.routes.shape[0] - 1)
             now.obs[env, slot, FIRST_CELL + cell] = 1
             now.obs[env, slot, width - 1] = world.occupancy[env, cell]
             for axis in range(2):
-                now.position[env, slot, axis] = world.roads.coordinates[cell, axis]
+                now.position[env, slot, axis] = world.coordinates[cell, axis]
         first = cells + slot * SLOT_STATE
         now.state[env, first] = alive
         now.state[env, first + 1] = now.obs[env, slot, ROUTE]
@@ -176,7 +179,7 @@ def build(
     )
     route, travelled, age, last_action = torch.zeros(4, envs, slots, dtype=torch.int64)
     occupancy, crashed = torch.zeros(envs, cells, dtype=torch.int64), torch.zeros(envs, dtype=torch.bool)
-    world = World(tables, torch.tensor([settings.arrival]), route, travelled, age, last_action, occupancy, crashed)
+    world = World(*tables, torch.tensor([settings.arrival]), route, travelled, age, last_action, occupancy, crashed)
     return Simulator(spec, Rules(start, play, observe), world, envs, device, seed, first_slot)
 
 

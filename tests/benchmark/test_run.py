@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 import torch
+from support import SAMPLE_TASKS
 
 from marlrobust_bench import DivergenceError, UsageError, load_team, make_task, run
 from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.benchmark import plan
 from marlrobust_bench.benchmark.watcher import Watcher
-from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.files import load_tensors, save_tensors
 from marlrobust_bench.learners import trainer
 from marlrobust_bench.teams.t2mac import T2macTeam
@@ -68,7 +68,7 @@ def test_a_restart_is_chosen_on_other_episodes_than_it_is_scored_on(tmp_path, mo
     assert scored_attacker == min(finals, key=lambda final: final[2])[1]
 
 
-@pytest.mark.parametrize("task", TASKS.entries)
+@pytest.mark.parametrize("task", SAMPLE_TASKS)
 def test_every_task_runs(task, tmp_path):
     small = {"team.steps": 1280, "score.episodes": 8, "attack.restarts": 1}
     records = run("none", "learned,mask", task=task, set=small, out=tmp_path, **SMOKE)

@@ -1,8 +1,7 @@
 """Timings: `.venv/bin/pytest tests/benchmarks/test_speed.py`."""
 
 import pytest
-import torch
-from support import CPU, arena_for, collect
+from support import CPU, arena_for, collect, random_legal
 
 from marlrobust_bench import make_task
 from marlrobust_bench.benchmark.plan import make_plan
@@ -17,7 +16,7 @@ ENVS = 1024
 def test_simulator_step(benchmark, name):
     task = make_task(name, envs=ENVS)
     benchmark.extra_info["steps"] = ENVS
-    benchmark(task.advance, torch.zeros(ENVS, task.spec.agents, dtype=torch.int64))
+    benchmark.pedantic(task.advance, setup=lambda: ((random_legal(task.now),), {}), rounds=100, warmup_rounds=2)
 
 
 @pytest.mark.parametrize("name", TASKS.entries)

@@ -10,6 +10,7 @@ import numba
 import pytest
 import torch
 from numba import cuda
+from support import SAMPLE_TASKS, random_legal
 
 from marlrobust_bench import make_task
 from marlrobust_bench.catalog import TASKS
@@ -20,11 +21,25 @@ from marlrobust_bench.compute.records import map_tensors
 SCRIPT = Path(__file__).with_name("compare_kernels.py")
 
 
+def test_threads_change_nothing():
+    alone, shared = (make_task("battle-2s3z", 512) for _ in range(2))
+    for _ in range(60):
+        actions = random_legal(alone.now)
+        expected = alone.step(actions)
+        torch.set_num_threads(2)
+        try:
+            step = shared.step(actions)
+        finally:
+            torch.set_num_threads(1)
+        assert all(map(torch.equal, step, expected))
+
+
 def test_kernels_agree_under_the_cuda_simulator():
     environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1", "PYTHONWARNINGS": "ignore::RuntimeWarning"}
+    environment["PYTHONPATH"] = str(SCRIPT.parents[1])
     result = subprocess.run([sys.executable, SCRIPT], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert result.stdout.split() == list(TASKS.entries)
+    assert result.stdout.split() == SAMPLE_TASKS
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -1,0 +1,93 @@
+"""The settings that each budget and each family of tasks starts from."""
+
+from typing import Any
+
+LEARNERS = ("ppo", "qmix", "forger", "masker")
+
+SMOKE = {
+    "team.steps": 12_800,
+    "attack.steps": 1280,
+    "score.episodes": 64,
+    **{f"{learner}.envs": 32 for learner in LEARNERS},
+}
+FULL = {
+    "team.steps": 10_000_000,
+    "team.hidden": 64,
+    "ppo.critic_hidden": 64,
+    "attack.steps": 10_000_000,
+    "attack.restarts": 3,
+    "score.episodes": 10_000,
+    "score.batch": 2500,
+    **{f"{attacker}.hidden": 64 for attacker in ("forger", "masker")},
+    **{f"{learner}.envs": 512 for learner in LEARNERS},
+    **{f"{learner}.batch": 256 for learner in ("qmix", "masker")},
+    "masker.buffer_rollouts": 8,
+    "qmix.buffer_rollouts": 16,
+}
+
+
+def budgets(team_steps: int, attack_steps: int) -> dict[str, dict[str, Any]]:
+    """From the steps of `quick`."""
+    return {"smoke": SMOKE, "quick": {"team.steps": team_steps, "attack.steps": attack_steps}, "full": FULL}
+
+
+RENDEZVOUS = {
+    "threat.forgers": 2,
+    "forger.discount": 0.5,
+    "masker.discount": 0.0,
+    "masker.hidden": 64,
+    "masker.hypernet_hidden": 64,
+}
+
+# With a small entropy bonus, a junction team settles on always-gas before it has learnt to listen.
+_JUNCTION = {"ppo.entropy": 0.2, "ppo.final_entropy": 0.02, "ppo.minibatches": 2, "ppo.discount": 0.9}
+TRAFFIC_EASY = _JUNCTION | {
+    "task.arrival": 0.3,
+    "team.gate_quantile": 0.25,
+    "ppo.discount": 0.8,
+    "ppo.learning_rate": 5e-3,
+}
+# Among many cars, a sender can seldom tell that nobody needs it, and each gate closed wrongly is a crash.
+TRAFFIC_MEDIUM = _JUNCTION | {"task.arrival": 0.2, "team.gate_quantile": 0.15}
+TRAFFIC_HARD = TRAFFIC_MEDIUM | {"task.arrival": 0.05, "masker.buffer_rollouts": 8}
+
+_WIDE = {"team.hidden": 64, "ppo.critic_hidden": 64}
+
+PARTICLES = _WIDE | {"ppo.minibatches": 2, "ppo.entropy": 0.03, "ppo.final_entropy": 0.005}
+# An agent's own reward follows its action at once.
+SHAPED_PARTICLES = PARTICLES | {"ppo.discount": 0.7, "forger.discount": 0.5, "team.gate_quantile": 0.15}
+
+BATTLE = _WIDE | {
+    "ppo.discount": 0.99,
+    "ppo.trace": 0.9,
+    "ppo.minibatches": 2,
+    "ppo.learning_rate": 2e-3,
+    "ppo.entropy": 0.02,
+    "ppo.final_entropy": 0.005,
+    "qmix.discount": 0.99,
+    "qmix.learning_rate": 1e-3,
+    "qmix.buffer_rollouts": 128,
+    "forger.discount": 0.97,
+}
+
+# Outside environments are Python, or a whole game, each: few at once, and few episodes in a score.
+OUTSIDE = _WIDE | {
+    **{f"{learner}.envs": 8 for learner in LEARNERS},
+    **{f"{learner}.length": 20 for learner in LEARNERS},
+    **{f"{learner}.discount": 0.99 for learner in ("ppo", "qmix")},
+    **{f"{learner}.learning_rate": 1e-3 for learner in ("ppo", "qmix")},
+    "ppo.entropy": 0.02,
+    "qmix.buffer_rollouts": 256,
+    "score.batch": 8,
+}
+OUTSIDE_BUDGETS: dict[str, dict[str, Any]] = {
+    "smoke": {
+        "team.steps": 1280,
+        "attack.steps": 160,
+        "attack.restarts": 1,
+        "score.episodes": 2,
+        **{f"{learner}.envs": 2 for learner in LEARNERS},
+    },
+    "quick": {"team.steps": 200_000, "attack.steps": 50_000, "score.episodes": 32},
+    "full": {"team.steps": 10_000_000, "attack.steps": 2_000_000, "attack.restarts": 3, "score.episodes": 1000},
+}

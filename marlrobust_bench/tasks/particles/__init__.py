@@ -1,0 +1,1 @@
+"""Particle worlds: four scenarios on one physics."""

@@ -1,0 +1,37 @@
+"""Prints the steps a second of JaxMARL's SMAX under random legal actions. Runs in JaxMARL's own environment."""
+
+import sys
+import time
+
+import jax
+import jax.numpy as jnp
+from jaxmarl import make
+from jaxmarl.environments.smax import map_name_to_scenario
+
+name, envs, steps = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+env = make("HeuristicEnemySMAX", scenario=map_name_to_scenario(name))
+
+
+def one_step(key, state):
+    legal, (step_key, *keys) = env.get_avail_actions(state), jax.random.split(key, 1 + len(env.agents))
+    actions = {a: jax.random.categorical(k, jnp.log(legal[a])) for a, k in zip(env.agents, keys, strict=True)}
+    obs, state, *_ = env.step(step_key, state, actions)
+    return obs, state
+
+
+@jax.jit
+def play(carry, key):
+    """One compiled scan, its fastest form. Carrying the observations keeps them from being optimised away."""
+
+    def batch_step(carry, key):
+        return jax.vmap(one_step)(jax.random.split(key, envs), carry[1]), None
+
+    return jax.lax.scan(batch_step, carry, jax.random.split(key, steps))[0]
+
+
+carry, rates = jax.vmap(env.reset)(jax.random.split(jax.random.key(0), envs)), []
+for repeat in range(4):
+    began = time.perf_counter()
+    carry = jax.block_until_ready(play(carry, jax.random.key(repeat)))
+    rates.append(envs * steps / (time.perf_counter() - began))
+print(round(max(rates[1:])))

@@ -1,0 +1,1 @@
+"""A double of SMAC, for tests on machines without StarCraft II."""

@@ -39,7 +39,7 @@ class Outcome(Result):
     throughput: float | None
     open_links: Rate
     spent: Spent
-    discarded: int
+    discarded: int = 0
     """Episodes lost to a failure of the environment. Others were played in their place."""
 
 

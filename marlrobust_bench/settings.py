@@ -49,14 +49,14 @@ class SpreadSettings(Section):
 class NavigationSettings(Section):
     cover_radius: Positive = 0.1
     """A landmark is covered by an agent nearer than this."""
-    horizon: Count = 25
+    horizon: Count = 40
     """Steps in an episode."""
     strict: bool = False
     """Whether two agents touching at any step loses the episode, not only at the last."""
 
 
 class PredatorPreySettings(Section):
-    capture_radius: Positive = 0.35
+    capture_radius: Positive = 0.33
     """A prey is caught by three predators nearer than this."""
 
 
@@ -198,6 +198,8 @@ class ThreatSettings(Section):
 class AttackSettings(Section):
     steps: Steps = 500_000
     """Environment steps for each restart of a trained attacker."""
+    masker_factor: Count = 1
+    """How many times those steps a masker gets."""
     restarts: Count = 2
     """Attackers of each kind trained from scratch."""
 

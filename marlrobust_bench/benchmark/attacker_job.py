@@ -47,7 +47,7 @@ class AttackerJob(Job):
     def recipe(self) -> dict[str, Any]:
         settings = self.plan.settings
         own = {"attack": self.attack, "method": self.method, "restart": self.restart}
-        sizes = {"steps": settings.attack.steps, "episodes": settings.score.episodes}
+        sizes = {"steps": self.steps, "episodes": settings.score.episodes}
         return self.plan.recipe("threat", self.trainable.settings) | own | sizes
 
     @property
@@ -60,7 +60,8 @@ class AttackerJob(Job):
 
     @property
     def steps(self) -> int:
-        return self.plan.settings.attack.steps
+        budget = self.plan.settings.attack
+        return budget.steps * (budget.masker_factor if self.trainable.settings == "masker" else 1)
 
     def needs(self) -> Sequence[Job]:
         return [TeamJob(self.space, self.plan)]

@@ -34,6 +34,12 @@ def budgets(team_steps: int, attack_steps: int) -> dict[str, dict[str, Any]]:
 RENDEZVOUS = {
     "threat.forgers": 2,
     "forger.discount": 0.5,
+    # Isolating the right agent matters at few steps, so the masker learns slowly here.
+    "attack.masker_factor": 2,
+    "masker.updates": 8,
+    "masker.buffer_rollouts": 64,
+    "masker.exploration_share": 0.1,
+    "masker.final_epsilon": 0.6,
     "masker.discount": 0.0,
     "masker.hidden": 64,
     "masker.hypernet_hidden": 64,
@@ -55,7 +61,13 @@ _WIDE = {"team.hidden": 64, "ppo.critic_hidden": 64}
 
 PARTICLES = _WIDE | {"ppo.minibatches": 2, "ppo.entropy": 0.03, "ppo.final_entropy": 0.005}
 # An agent's own reward follows its action at once.
-SHAPED_PARTICLES = PARTICLES | {"ppo.discount": 0.7, "forger.discount": 0.5, "team.gate_quantile": 0.15}
+SHAPED_PARTICLES = PARTICLES | {
+    "ppo.discount": 0.5,
+    "ppo.minibatches": 4,
+    "ppo.entropy": 0.02,
+    "forger.discount": 0.5,
+    "team.gate_quantile": 0.15,
+}
 
 BATTLE = _WIDE | {
     "ppo.discount": 0.99,

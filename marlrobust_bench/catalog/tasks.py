@@ -136,12 +136,12 @@ TASKS = TaskCatalog(
         "7 agents, who each see the 3 nearest, cover 7 landmarks",
         "tasks.particles.navigation:build",
         version=1,
-        sizes=Sizes(7, 5, 16, 43, 25),
+        sizes=Sizes(7, 5, 16, 43, 40),
         win="after the last step every landmark is covered and no agents touch",
         departures="I2C's, on mpe2's physics, with a win, spaced starts and a reward for each agent's progress",
         settings=NavigationSettings,
         defaults=presets.SHAPED_PARTICLES,
-        budgets=budgets(2_000_000, 500_000),
+        budgets=budgets(1_500_000, 500_000),
     ),
     TaskEntry(
         "predator-prey",
@@ -153,7 +153,7 @@ TASKS = TaskCatalog(
         departures="I2C's, on mpe2's physics, with short sight, capture by three and a reward for each one's progress",
         settings=PredatorPreySettings,
         defaults=presets.SHAPED_PARTICLES,
-        budgets=budgets(2_000_000, 500_000),
+        budgets=budgets(1_500_000, 500_000),
     ),
     TaskEntry(
         "tag",

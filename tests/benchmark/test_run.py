@@ -106,7 +106,7 @@ def test_a_run_stopped_again_and_again_resumes_to_the_same_result(smoke_run, tmp
 
     stopper, records = Stopper(), None
     while records is None:
-        assert stopper.updates <= 20 + 20 + 20 + 14 * 4, "finished work was done again"
+        assert stopper.updates <= 20 + 20 + 20 + 12 * 4 + 2 * 8, "finished work was done again"
         with contextlib.suppress(KeyboardInterrupt):
             records = run("dmac", "all", out=tmp_path, watcher=stopper, **SMOKE)
     assert stopper.updates > 80

@@ -124,6 +124,8 @@ class QmixSettings(LearnerSettings):
     length: Annotated[int, Field(ge=2, le=1000)] = 10  # a chunk's last step only serves as a bootstrap
     buffer_rollouts: Count = 32
     """Rollouts kept for replay."""
+    buffer_megabytes: Positive = 700.0
+    """Fewer rollouts are kept where they would take more memory than this."""
     updates: Count = 4
     """Gradient steps after each rollout."""
     batch: Batch = 32

@@ -1,4 +1,4 @@
-"""The `quick` budget gives scores that mean something. About 45 minutes on two cores: `ci/test -m learning -n 0`.
+"""The `quick` budget gives scores that mean something. Over an hour on two cores: `ci/test -m learning -n 0`.
 
 Set MRBENCH_RUNS to a run folder to reuse what it holds.
 """
@@ -15,8 +15,12 @@ both_tasks = pytest.mark.parametrize("task", ["rendezvous", "traffic-easy"])
 
 
 @pytest.fixture(scope="module")
-def three_seeds(tmp_path_factory):
-    out = os.environ.get("MRBENCH_RUNS") or tmp_path_factory.mktemp("runs")
+def out(tmp_path_factory):
+    return os.environ.get("MRBENCH_RUNS") or tmp_path_factory.mktemp("runs")
+
+
+@pytest.fixture
+def three_seeds(out):
     return lambda task, defense="none", attack="none", **options: run(
         defense, attack, task=task, seeds=[0, 1, 2], out=out, **options
     )
@@ -50,3 +54,17 @@ def test_the_masker_beats_as_many_random_cuts(three_seeds, task):
 
 def test_the_medium_junction_is_learnt(three_seeds):
     assert mean_score(three_seeds("traffic-medium")) >= 90
+
+
+@pytest.mark.parametrize(
+    ("backbone", "armies"),
+    [*(("mappo", armies) for armies in ("3m", "2s3z", "MMM", "1c3s5z")), ("qmix", "3m"), ("qmix", "2s3z")],
+)
+def test_battles_are_learnt(out, backbone, armies):
+    assert run(task=f"battle-{armies}", comm="silent", backbone=backbone, out=out)[0].score >= 90
+
+
+@pytest.mark.parametrize("task", ["navigation", "predator-prey"])
+def test_messages_help_on_the_particle_tasks(out, task):
+    talking, silent = (run(task=task, comm=comm, out=out)[0].score for comm in ("t2mac", "silent"))
+    assert talking >= max(70, silent + 20)

@@ -21,8 +21,7 @@ FULL = {
     **{f"{attacker}.hidden": 64 for attacker in ("forger", "masker")},
     **{f"{learner}.envs": 512 for learner in LEARNERS},
     **{f"{learner}.batch": 256 for learner in ("qmix", "masker")},
-    "masker.buffer_rollouts": 8,
-    "qmix.buffer_rollouts": 16,
+    **{f"{learner}.buffer_megabytes": 8000 for learner in ("qmix", "masker")},
 }
 
 
@@ -55,7 +54,7 @@ TRAFFIC_EASY = _JUNCTION | {
 }
 # Among many cars, a sender can seldom tell that nobody needs it, and each gate closed wrongly is a crash.
 TRAFFIC_MEDIUM = _JUNCTION | {"task.arrival": 0.2, "team.gate_quantile": 0.15}
-TRAFFIC_HARD = TRAFFIC_MEDIUM | {"task.arrival": 0.05, "masker.buffer_rollouts": 8}
+TRAFFIC_HARD = TRAFFIC_MEDIUM | {"task.arrival": 0.05}
 
 _WIDE = {"team.hidden": 64, "ppo.critic_hidden": 64}
 

@@ -164,7 +164,7 @@ TASKS = TaskCatalog(
         win="none; returns from 0 to 200 score 0 to 100 points",
         departures="mpe2's simple_tag, with a scripted prey",
         defaults=presets.PARTICLES,
-        budgets=budgets(2_000_000, 500_000),
+        budgets=budgets(4_000_000, 500_000),
     ),
     TaskEntry(
         "spread",

@@ -61,7 +61,7 @@ class TrainingContext:
         self._afford(steps)
         seed = derive_seed(trainer.seed, "evaluation", trainer.steps)
         trainer.steps += steps
-        return Episodes(trainer.make_task, seed, episodes, batch=1024).score(self.team, threat)
+        return Episodes(trainer.make_task, seed, episodes, self._learner.settings.envs).score(self.team, threat)
 
     def log(self, **values: SupportsFloat | str | None) -> None:
         """Add a line to the `training_log` of this team's records."""

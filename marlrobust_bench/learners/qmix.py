@@ -86,7 +86,7 @@ class Qmix(Learner):
         self.target_player = copy.deepcopy(player).requires_grad_(False)
         self.target_mixer = copy.deepcopy(self.mixer).requires_grad_(False)
         self.register_buffer("epsilon", torch.tensor(1.0))
-        self.buffer = ChunkBuffer[Chunks](settings.buffer_rollouts, settings.envs, device)
+        self.buffer = ChunkBuffer[Chunks](settings.buffer_rollouts, settings.buffer_megabytes, settings.envs, device)
         self.random = RandomStream(int(torch.randint(2**31, ())), settings.batch, device)
         self.prepare(device, player, self.mixer)
 

@@ -12,17 +12,24 @@ from marlrobust_bench.compute.records import Record, map_tensors, named_tensors,
 class ChunkBuffer(Generic[Record]):
     """Holds records of [time, env, ...] tensors. The write position is a tensor, so that a CUDA graph advances it."""
 
-    def __init__(self, rollouts: int, envs: int, device: torch.device) -> None:
-        self._capacity = rollouts * envs
+    def __init__(self, rollouts: int, megabytes: float, envs: int, device: torch.device) -> None:
+        self._rollouts, self._bytes = rollouts, megabytes * 1e6
         self._rows = torch.arange(envs, device=device)
         self._written = torch.zeros((), dtype=torch.int64, device=device)
         self._storage: dict[str, Tensor] = {}
 
+    @property
+    def _capacity(self) -> int:
+        return next(iter(self._storage.values())).shape[1]
+
     def add(self, chunks: Record) -> None:
+        tensors = dict(named_tensors(chunks, "chunks"))
+        if not self._storage:
+            affordable = max(1, int(self._bytes / sum(tensor.nbytes for tensor in tensors.values())))
+            capacity = min(self._rollouts, affordable) * len(self._rows)
+            self._storage = {name: t.new_zeros(len(t), capacity, *t.shape[2:]) for name, t in tensors.items()}
         rows = (self._written + self._rows) % self._capacity
-        for name, tensor in named_tensors(chunks, "chunks"):
-            if name not in self._storage:
-                self._storage[name] = tensor.new_zeros(len(tensor), self._capacity, *tensor.shape[2:])
+        for name, tensor in tensors.items():
             self._storage[name].index_copy_(1, rows, tensor)
         self._written += len(rows)
 

@@ -25,6 +25,7 @@ from marlrobust_bench.tasks.contract import TaskMaker
 from marlrobust_bench.teams.team import Team
 
 CHECKPOINT_SECONDS = 15.0
+SLOW_SAVE_SECONDS = 0.5  # a save that takes n times this, as a replay buffer can, comes n times less often
 
 
 @dataclass
@@ -62,7 +63,7 @@ class Trainer:
             return learner.update(arena.collect(settings.length, explorer))
 
         update = graphed(iterate, device) if self.make_task.spec.capturable else iterate
-        saved_at = time.monotonic()
+        saved_at, interval = time.monotonic(), CHECKPOINT_SECONDS
         while done < updates:
             learner.schedule(progress[0] + (progress[1] - progress[0]) * done / updates)
             if not update().isfinite():
@@ -73,10 +74,12 @@ class Trainer:
             done += 1
             if done == updates:
                 learner.forget_rollouts()
-            if done == updates or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-                seconds += time.monotonic() - saved_at
+            if done == updates or time.monotonic() - saved_at >= interval:
+                paused_at = time.monotonic()
+                seconds += paused_at - saved_at
                 _save(checkpoint, learner, arena, done, seconds)
                 saved_at = time.monotonic()
+                interval = CHECKPOINT_SECONDS * max(1, (saved_at - paused_at) / SLOW_SAVE_SECONDS)
             self.on_progress(self.steps + done * settings.steps_per_update)
 
         spent = updates * settings.steps_per_update

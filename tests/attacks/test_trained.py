@@ -4,6 +4,7 @@ from support import CPU, THREATS, arena_for, collect, episodes, lively_team, mak
 
 from marlrobust_bench.arena.threats import Cut, Forge
 from marlrobust_bench.attacks import scripted
+from marlrobust_bench.attacks.decoys import DECOYS, far_apart, observed_decoys
 from marlrobust_bench.attacks.masker import Masker, MaskerInputs, graph_embedding
 from marlrobust_bench.attacks.suites import LEARNED
 from marlrobust_bench.benchmark.plan import make_plan
@@ -110,3 +111,15 @@ def test_a_masker_that_pays_dearly_for_cuts_learns_to_make_none(victim):
     threat = Cut(Masker(make_task.spec, 32, 0.25, mask_cost=1.0), 0.25)
     score_after_training(victim, threat, settings.masker, 20_000)
     assert episodes(make_task).score(team, threat).spent.cut_links < 0.01
+
+
+def test_decoys_are_far_apart():
+    points = torch.tensor([[0.0], [0.1], [4.0], [4.1], [10.0]])
+    assert far_apart(points, 3).flatten().tolist() == pytest.approx([10, 0, 4.1])
+
+
+def test_decoys_from_play_are_observations_of_living_agents():
+    make_task = maker("battle-3m")
+    decoys = observed_decoys(make_task, lively_team(make_task.spec), seed=0)
+    assert len(decoys.unique(dim=0)) == DECOYS
+    assert (decoys[:, -1] > 0).all()  # its own health

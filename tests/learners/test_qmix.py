@@ -41,7 +41,7 @@ def test_joint_targets_by_hand(ending, trace, expected):
 
 
 def test_the_buffer_samples_only_what_it_holds_and_drops_the_oldest():
-    buffer, everywhere = ChunkBuffer(rollouts=2, envs=2, device=CPU), torch.linspace(0.01, 0.99, 20)
+    buffer, everywhere = ChunkBuffer(rollouts=2, megabytes=1, envs=2, device=CPU), torch.linspace(0.01, 0.99, 20)
     for newest, held in ((1, [1]), (2, [1, 2]), (3, [2, 3])):
         chunk = (torch.full((5, 2), newest),)
         buffer.add(chunk)
@@ -68,3 +68,10 @@ def test_a_recurrent_team_learns_to_remember_a_cue():
     Trainer(CUES, seed=0).train(Qmix(team, CUES.spec, settings, CPU), team, None, 16_000, (0, 1))
     tallies = episodes(CUES).play(team)
     assert torch.equal(tallies["return"], 1 + 3 * tallies["won"])
+
+
+def test_the_buffer_keeps_only_the_latest_rollouts_that_fit_its_memory():
+    buffer = ChunkBuffer(rollouts=100, megabytes=0.001, envs=2, device=CPU)
+    for number in range(9):
+        buffer.add(torch.full((50, 2), float(number)))  # 400 bytes
+    assert buffer.sample(torch.empty(0), torch.rand(200)).unique().tolist() == [7, 8]

@@ -62,7 +62,9 @@ def run(
     from marlrobust_bench.compute.devices import resolve_device
 
     processor = resolve_device(device)
-    check_plan(plan, plan.task_maker(processor).spec)
+    spec = plan.task_maker(processor).spec
+    check_plan(plan, spec)
+    plan = replace(plan, engine=spec.engine)
     space = Workspace(_writable(Path(out)), processor)
     if workers is None:  # a smoke run ends before a worker has started
         workers = 1 if processor.type == "cuda" or budget == "smoke" else loky.cpu_count()

@@ -44,6 +44,7 @@ class Plan:
     budget: str
     overrides: tuple[tuple[str, Any], ...] = ()
     seed: int = 0
+    engine: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -98,6 +99,7 @@ class Plan:
             "protocol_version": PROTOCOL_VERSION,
             "task": self.task,
             "task_version": TASKS[self.task].version,
+            "engine": self.engine,
             "track": self.track,
             "comm": self.comm,
             "backbone": self.backbone,

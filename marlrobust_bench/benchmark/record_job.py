@@ -112,7 +112,6 @@ class RecordJob(Job):
             score=attacked.score,
             score_unit=spec.score_unit,
             unranked=TASKS[plan.task].unranked,
-            engine=spec.engine,
             win_rate=attacked.win_rate,
             clean_win_rate=clean.win_rate,
             mean_return=attacked.mean_return,

@@ -64,6 +64,16 @@ MAPS = {
     "MMM2": ("2r7m1v_vs_3r8m1v", 180),
     "27m_vs_30m": ("27m_vs_30m", 180),
 }
+# Of SMAC's other maps that these units can field.
+OTHER_STEP_LIMITS = {
+    "25m": 150,
+    "8m_vs_9m": 120,
+    "10m_vs_11m": 150,
+    "2m_vs_1z": 150,
+    "3s5z_vs_3s6z": 170,
+    "3s_vs_3z": 150,
+    "3s_vs_4z": 200,
+}
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,8 @@ class Battle:
     def horizon(self) -> int:
         if self.map in MAPS:
             return MAPS[self.map][1]
-        return 250 if self.kiting else min(250, 60 + 10 * int(self.hit_points / 250))
+        by_size = 250 if self.kiting else min(250, 60 + 10 * int(self.hit_points / 250))
+        return OTHER_STEP_LIMITS.get(self.map, by_size)
 
     @property
     def kiting(self) -> bool:

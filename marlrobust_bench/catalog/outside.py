@@ -2,7 +2,9 @@
 
 import os
 import pkgutil
+import re
 import sys
+import sysconfig
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +13,7 @@ from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.version import files_digest
 
 INSTALL_SMAC = "pip install git+https://github.com/oxwhirl/smac.git"
+INSTALLED = {"site-packages", "dist-packages"}
 
 
 def search_working_folder() -> None:
@@ -28,6 +31,22 @@ def _package_files(package: str) -> list[Path] | None:
     return [file for folder in spec.submodule_search_locations for file in Path(folder).rglob("*.py")]
 
 
+def _with_neighbours(files: list[Path]) -> set[Path]:
+    """A user's own files, with those of their own modules that they import. Installed packages are not followed."""
+
+    def own(file: Path) -> bool:
+        return not file.is_relative_to(sysconfig.get_path("stdlib")) and not {*file.parts} & INSTALLED
+
+    found, unread = set(files), list(filter(own, files))
+    while unread:
+        names = re.findall(rb"^\s*(?:from|import)\s+([A-Za-z_]\w*)", unread.pop().read_bytes(), re.MULTILINE)
+        for name in {name.decode() for name in names} - {"__main__", "marlrobust_bench"}:
+            neighbours = set(filter(own, _package_files(name) or [])) - found
+            found |= neighbours
+            unread += neighbours
+    return found
+
+
 @cache
 def pettingzoo_version(module: str) -> str:
     """A hash of the package's source, so that stored teams never outlive an edit of their environment."""
@@ -42,7 +61,7 @@ def pettingzoo_version(module: str) -> str:
             f"no package {package!r} is installed; install it with pip, or give the module's whole name, "
             "as in pettingzoo:pettingzoo.sisl.pursuit_v6"
         )
-    return files_digest(files)
+    return files_digest(_with_neighbours(files))
 
 
 def missing_module(asked: str, error: ModuleNotFoundError) -> UsageError:

@@ -63,10 +63,21 @@ class Simulator(Task):
         self._counters = slot_counters(seed, envs, device, first_slot)
         self._actions = torch.zeros(envs, spec.agents, dtype=torch.int64, device=device)
         self._restarting = torch.zeros(1, dtype=torch.bool, device=device)
-        self._launch = bind(
-            step_rule(rules), envs, device, self.world, self.now, self._actions, self._counters, self._restarting
-        )
+        self._rules = rules
+        self._bind()
         self.restart()
+
+    def _bind(self) -> None:
+        tensors = self.world, self.now, self._actions, self._counters, self._restarting
+        self._launch = bind(step_rule(self._rules), self.envs, self.device, *tensors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy needs a kernel bound to its own tensors, or stepping it would move the original."""
+        return {name: value for name, value in vars(self).items() if name != "_launch"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind()
 
     def restart(self) -> None:
         for outcome in self.now.outcomes:

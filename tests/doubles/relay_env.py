@@ -1,6 +1,7 @@
 """A small PettingZoo environment with every awkward feature: unlike agents, masks, and an agent that leaves early.
 
-Each agent sees a number, and all are paid for every agent that repeats its own.
+Each agent sees a number, and all are paid for every agent that repeats its own. An `untidy` one never
+removes an agent, and carries state across a seeded reset.
 """
 
 import time
@@ -11,8 +12,9 @@ from pettingzoo import ParallelEnv
 
 
 class Relay(ParallelEnv):
-    def __init__(self, seconds=0.0, endless=False, fails_at=None):
+    def __init__(self, seconds=0.0, endless=False, untidy=False, fails_at=None):
         self.metadata, self.possible_agents, self.max_cycles = {}, ["scout", "runner"], 6
+        self.untidy, self.resets = untidy, 0
         self.seconds, self.endless, self.fails_at = seconds, endless, fails_at
 
     def observation_space(self, agent):
@@ -24,7 +26,8 @@ class Relay(ParallelEnv):
         return spaces.Discrete(2, start=5) if agent == "scout" else spaces.Discrete(3)
 
     def reset(self, seed=None, options=None):
-        self.random, self.agents, self.clock = np.random.default_rng(seed), list(self.possible_agents), 0
+        self.resets += self.untidy
+        self.random, self.agents, self.clock = np.random.default_rng(seed + self.resets), list(self.possible_agents), 0
         return self._observe(), {agent: {} for agent in self.agents}
 
     def _observe(self):
@@ -43,9 +46,9 @@ class Relay(ParallelEnv):
             raise ZeroDivisionError("the relay broke")
         right = sum(action % 5 == self.cues[agent] for agent, action in actions.items())
         observations = self._observe()
-        left = {agent: agent == "scout" and self.clock == 3 for agent in actions}
+        left = {agent: agent == "scout" and self.clock >= 3 for agent in actions}
         late = dict.fromkeys(actions, self.clock == self.max_cycles and not self.endless)
-        self.agents = [agent for agent in actions if not (left[agent] or late[agent])]
+        self.agents = [agent for agent in actions if self.untidy or not (left[agent] or late[agent])]
         return observations, dict.fromkeys(actions, float(right)), left, late, {agent: {} for agent in actions}
 
 

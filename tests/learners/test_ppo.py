@@ -25,7 +25,7 @@ def rollout_of(make_task, threat_name="clean", who="team", length=24, **settings
 @pytest.mark.parametrize("task", ["rendezvous", "traffic-easy", "battle-3m"])
 @pytest.mark.parametrize(("threat", "who"), LEARNERS)
 def test_the_ratio_is_one_before_the_first_update_and_not_after(task, threat, who):
-    learner, rollout = rollout_of(maker(task), threat, who)
+    learner, rollout = rollout_of(maker(task), threat, who, length=max(24, maker(task).spec.horizon))
     assert rollout.after.finished[:-1].any()
 
     def drift():

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -7,9 +9,10 @@ import pytest
 import relay_env
 import torch
 from pettingzoo.test import parallel_api_test, parallel_seed_test
-from support import random_legal
+from support import CPU, random_legal
 
 from marlrobust_bench import UsageError, load_team, make_report, make_task, parallel_env, run
+from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.tasks.outside import builder
 
@@ -59,6 +62,25 @@ def test_unlike_agents_are_padded_masked_and_told_who_they_are():
     assert steps[-1].final_obs[0].sum(-1).tolist() == [0, 2]
 
 
+def test_an_untidy_environment_still_ends_and_repeats():
+    make = make_plan(task=RELAY, overrides={"task.options": {"untidy": True}}).task_maker(CPU)
+    assert torch.equal(make(8, 0).now.obs.clone(), make(8, 0).now.obs)
+    task = make(1, 0)
+    steps = [task.step(random_legal(task.now)) for _ in range(6)]
+    assert [step.finished.item() for step in steps] == [False] * 5 + [True]
+    assert not steps[3].alive[0, 0]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_of_an_export_goes_on_by_itself(duplicate):
+    env = parallel_env("spread")
+    env.reset(seed=1)
+    twin, actions = duplicate(env), dict.fromkeys(env.agents, 1)
+    ahead = [twin.step(actions)[1] for _ in range(25)]
+    assert not twin.agents
+    assert ahead == [env.step(actions)[1] for _ in range(25)]
+
+
 def test_an_endless_episode_is_cut_off():
     task = make_task(RELAY, options={"endless": True}, horizon=9)
     assert [task.step(random_legal(task.now)).truncated.item() for _ in range(9)] == [False] * 8 + [True]
@@ -100,7 +122,8 @@ def test_pursuit_is_attacked_and_scored(tmp_path):
 
 
 def test_a_module_beside_the_user_is_found_and_an_edit_trains_anew(tmp_path):
-    module = tmp_path / "my_env.py"
+    (tmp_path / "my_env.py").write_text("from game import parallel_env")
+    module = tmp_path / "game.py"
     module.write_text(Path(relay_env.__file__).read_text())
     command = [
         sys.executable,
@@ -131,6 +154,7 @@ def test_a_module_beside_the_user_is_found_and_an_edit_trains_anew(tmp_path):
         ("json", {}, "no parallel_env"),
         ("mpe2.simple_spread_v4", {"continuous_actions": True}, "continuous actions"),
         ("mpe2.simple_spread_v4", {"M": 4}, "task.options.*'M'"),
+        ("mpe2.simple_spread_v4", {"max_cycles": "25"}, "task.options.*'25'"),
         ("mpe2.simple_spread_v4", {"N": 1}, "2 to 64"),
     ],
 )

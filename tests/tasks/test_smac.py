@@ -67,6 +67,11 @@ def test_a_drop_in_the_first_episode_does_not_shrink_rewards(games, monkeypatch)
     assert [game.closed for game in games] == [True, False]
 
 
+def test_a_drop_during_a_reset_is_not_a_loss():
+    make = smac_maker(failed_resets=list(range(2, 60, 2)))
+    assert Episodes(make, 0, 5, 1).score(attackers(make.spec)).win_rate == 1
+
+
 def test_training_bootstraps_across_a_drop():
     make = smac_maker(drops=[7])
     moments = play(arena_for(make, attackers(make.spec), envs=1), 2)
@@ -95,7 +100,7 @@ def test_a_checkpoint_that_cannot_be_replayed_begins_anew_with_a_clean_memory():
 
 def test_a_whole_run_records_the_game_and_closes_it(games, tmp_path):
     (record,) = run("dmac", "learned", task="smac:3m", budget="smoke", out=tmp_path)
-    assert (record.engine, record.score_unit) == ("StarCraft II 4.10.0", "win %")
+    assert (record.engine, record.score_unit) == ("StarCraft II build 75689", "win %")
     assert "smac:3m" in make_report(tmp_path)
     assert games
     assert all(game.closed and game.launches == 1 for game in games)

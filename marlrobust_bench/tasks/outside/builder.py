@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 import loky
 import torch
 
+from marlrobust_bench.errors import UsageError
 from marlrobust_bench.settings import OutsideSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.tasks.outside.environment import Environment, first_legal
@@ -20,14 +21,14 @@ TIMED_STEPS = 5
 WORTH_A_WORKER = 1e-3  # seconds of stepping for each host; a round trip to a worker costs a fraction of that
 
 
-def _examine(environment: Environment, horizon: int | None) -> tuple[TaskSpec, float]:
+def _examine(environment: Environment, horizon: int | None, seed: int) -> tuple[TaskSpec, float]:
     """Its sizes, and the seconds that a step takes."""
-    view, times = environment.reset(0), []
+    view, times = environment.reset(seed), []
     for _ in range(TIMED_STEPS):
         began = time.perf_counter()
         played = environment.step(first_legal(view))
         times.append(time.perf_counter() - began)
-        view = environment.reset(0) if played.terminated or played.truncated else played.view
+        view = environment.reset(seed) if played.terminated or played.truncated else played.view
     spec = TaskSpec(
         agents=len(view.obs),
         obs_size=view.obs.shape[1],
@@ -61,7 +62,12 @@ class Builder:
         make = partial(self._kind, self._name, settings.options)
         local = self._borrow(LocalHost, make)
         assert isinstance(local, LocalHost)
-        self._examined = self._examined or _examine(local.environments[0], settings.horizon)
+        try:
+            self._examined = self._examined or _examine(local.environments[0], settings.horizon, seed % 2**31)
+        except (TypeError, ValueError) as error:
+            if isinstance(error, UsageError) or not settings.options:
+                raise
+            raise UsageError(f"{self._name} fails with task.options={settings.options}: {error}") from error
         spec, seconds = self._examined
         count = min(envs, loky.cpu_count(), int(envs * seconds / WORTH_A_WORKER))
         hosts = [local, *(self._borrow(WorkerHost, make) for _ in range(count - 1))]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+MOST_FAILURES = 10  # in a row, in one environment, before a run gives up
 
 
 class View(NamedTuple):
@@ -32,6 +33,10 @@ class Environment(ABC):
     """Its own step limit, if it tells."""
     engine: str | None = None
     """Known after the first reset."""
+
+    def begin(self, seed: int) -> View:
+        """The first reset for a new task, which should owe nothing to earlier ones."""
+        return self.reset(seed)
 
     @abstractmethod
     def reset(self, seed: int) -> View:

@@ -10,10 +10,8 @@ from marlrobust_bench.compute.random import derive_seed
 from marlrobust_bench.compute.records import map_tensors
 from marlrobust_bench.errors import BenchError
 from marlrobust_bench.tasks.contract import Task, TaskSpec, blank_step
-from marlrobust_bench.tasks.outside.environment import Array, Played, View
+from marlrobust_bench.tasks.outside.environment import MOST_FAILURES, Array, Played, View
 from marlrobust_bench.tasks.outside.hosts import Host, call_all
-
-MOST_FAILURES = 10  # episodes in a row, in one environment
 
 
 class HostedTask(Task):
@@ -33,20 +31,20 @@ class HostedTask(Task):
     def restart(self) -> None:
         for outcome in self._staged.outcomes:
             outcome.zero_()
-        self._begin(range(self.envs))
+        self._start(range(self.envs), "begin")
         self._publish()
 
     def advance(self, actions: Tensor) -> None:
-        self._begin(self._play(dict(enumerate(actions.cpu().numpy().copy()))))
+        self._start(self._play(dict(enumerate(actions.cpu().numpy().copy()))))
         self._publish()
 
-    def _begin(self, envs: Iterable[int]) -> None:
+    def _start(self, envs: Iterable[int], method: str = "reset") -> None:
         seeds = {}
         for env in envs:
             self._episode[env] += 1
             self._history[env], self._arrays.clock[env] = [], 0
             seeds[env] = derive_seed(self._seed, self._first_slot + env, self._episode[env]) % 2**31
-        for env, view in call_all(self.hosts, "reset", seeds).items():
+        for env, view in call_all(self.hosts, method, seeds).items():
             self._show(env, view)
 
     def _play(self, actions: dict[int, Array]) -> list[int]:
@@ -87,13 +85,13 @@ class HostedTask(Task):
         """An environment that does not come back to where it was, as StarCraft will not, begins a new episode."""
         episode, actions, clock, obs = (saved[name].cpu().numpy() for name in ("episode", "actions", "clock", "obs"))
         self._episode[:] = episode - 1
-        self._begin(range(self.envs))
+        self._start(range(self.envs), "begin")
         on_course, agents = set(range(self.envs)), np.arange(self.spec.agents)
         for time in range(actions.shape[1]):
             due = {env: actions[env, time] for env in sorted(on_course) if time < clock[env]}
             legal = {env: chosen for env, chosen in due.items() if self._arrays.legal[env][agents, chosen].all()}
             on_course -= (due.keys() - legal.keys()) | set(self._play(legal))
-        self._begin(
+        self._start(
             env
             for env in range(self.envs)
             if env not in on_course or not np.array_equal(self._arrays.obs[env], obs[env])

@@ -1,5 +1,6 @@
 """Where outside environments live: in this process, or in a worker. Both take a batch of calls at a time."""
 
+import multiprocessing
 import signal
 import traceback
 from collections import defaultdict
@@ -42,6 +43,7 @@ class LocalHost:
 def _serve(pipe: Any, make: Callable[[], Environment]) -> None:
     """Until the other end closes, which it also does when its process is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    multiprocessing.current_process().daemon = False  # or an environment could start no process of its own
     with closing(LocalHost(make)) as host, suppress(EOFError, ConnectionError):
         while True:
             host.send(pipe.recv())

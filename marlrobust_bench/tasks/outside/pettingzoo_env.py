@@ -1,7 +1,7 @@
 """Any PettingZoo parallel environment with discrete actions. All of its agents are the team."""
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,24 +18,40 @@ MASK = "action_mask"
 def _construct(name: str, options: Mapping[str, Any]) -> Any:
     search_working_folder()
     try:
-        module = importlib.import_module(name)
-        if not hasattr(module, "parallel_env"):
-            raise UsageError(f"{name} has no parallel_env(); name a module that has, as in mpe2.simple_spread_v4")
-        return module.parallel_env(**options)
+        make = getattr(importlib.import_module(name), "parallel_env", None)
+        env = make(**options) if make else None
     except ModuleNotFoundError as error:
         raise missing_module(name, error) from None
-    except (ImportError, TypeError, AssertionError) as error:
+    except (ImportError, TypeError, ValueError, AssertionError) as error:
         raise UsageError(f"cannot make {name} with task.options={dict(options)}: {error}") from None
+    if env is None:
+        raise UsageError(f"{name} has no parallel_env(); name a module that has, as in mpe2.simple_spread_v4")
+    return env
 
 
-def _without_mask(space: spaces.Space[Any]) -> spaces.Space[Any]:
-    if isinstance(space, spaces.Dict):
-        return spaces.Dict({key: part for key, part in space.items() if key != MASK})
-    return space
+def _check(name: str, env: Any) -> None:
+    agents = getattr(env, "possible_agents", [])
+    if not 2 <= len(agents) <= MOST_AGENTS:
+        raise UsageError(f"{name} has {len(agents)} possible_agents; a team has 2 to {MOST_AGENTS}")
+    for agent in agents:
+        if not isinstance(choices := env.action_space(agent), spaces.Discrete):
+            raise UsageError(
+                f"{name} gives {agent} {'continuous' if isinstance(choices, spaces.Box) else 'compound'} actions "
+                f"({type(choices).__name__}), and mrbench needs Discrete ones; if it has a switch for that, set it, "
+                """as in --set 'task.options={"continuous_actions": false}'"""
+            )
+        if not (sight := env.observation_space(agent)).is_np_flattenable or spaces.flatdim(sight) > MOST_FEATURES:
+            raise UsageError(
+                f"{name}'s observations must have a fixed size of at most {MOST_FEATURES} numbers; "
+                "wrap it in a module of your own that gives them one"
+            )
 
 
 def _features(space: spaces.Space[Any], value: Any) -> Array:
-    flat = np.asarray(spaces.flatten(space, value), np.float32)
+    """Flat, without an action mask. Some environments declare only the observation, and hand it over with its mask."""
+    if isinstance(space, spaces.Dict):
+        return np.concatenate([_features(part, value[key]) for key, part in space.items() if key != MASK])
+    flat = np.asarray(spaces.flatten(space, value["observation"] if isinstance(value, Mapping) else value), np.float32)
     is_image = isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255
     return flat / 255 if is_image else flat
 
@@ -46,50 +62,50 @@ class PettingZooEnvironment(Environment):
     has_win = False
 
     def __init__(self, name: str, options: Mapping[str, Any]) -> None:
+        self._name, self._options, self._used = name, options, False
         self._env = env = _construct(name, options)
+        _check(name, env)
         self._agents = list(env.possible_agents)
-        if not 2 <= len(self._agents) <= MOST_AGENTS:
-            raise UsageError(f"{name} has {len(self._agents)} agents; a team has 2 to {MOST_AGENTS}")
         self._choices = [env.action_space(agent) for agent in self._agents]
-        for agent, space in zip(self._agents, self._choices, strict=True):
-            if not isinstance(space, spaces.Discrete):
-                raise UsageError(
-                    f"{name} gives {agent} {'continuous' if isinstance(space, spaces.Box) else 'compound'} actions "
-                    f"({type(space).__name__}), and mrbench needs Discrete ones; if it has a switch for that, set it, "
-                    """as in --set 'task.options={"continuous_actions": false}'"""
-                )
-        self._sights = [_without_mask(env.observation_space(agent)) for agent in self._agents]
-        self._width = max(map(spaces.flatdim, self._sights))
-        if self._width > MOST_FEATURES:
-            raise UsageError(
-                f"{name} has {self._width} numbers in an observation, and the limit is {MOST_FEATURES}; "
-                "wrap it in a module of your own that makes them smaller"
-            )
-        kinds = {
-            (sight.shape, spaces.flatdim(sight), n.n) for sight, n in zip(self._sights, self._choices, strict=True)
-        }
+        self._sights = [env.observation_space(agent) for agent in self._agents]
+        widths = [len(_features(sight, sight.sample())) for sight in self._sights]
+        self._width = max(widths)
+        kinds = set(zip(widths, (choices.n for choices in self._choices), strict=True))
         self._identity = np.eye(len(self._agents), len(self._agents) if len(kinds) > 1 else 0, dtype=np.float32)
-        self._has_state = hasattr(env, "state_space") and spaces.flatdim(env.state_space) <= MOST_FEATURES
+        state = getattr(env, "state_space", None)
+        self._has_state = state is not None and state.is_np_flattenable and spaces.flatdim(state) <= MOST_FEATURES
         inner = getattr(env, "unwrapped", env)
         self.horizon = getattr(inner, "max_cycles", None) or getattr(getattr(inner, "env", None), "max_cycles", None)
 
+    def begin(self, seed: int) -> View:
+        """On a new instance, because some environments carry state across a seeded reset."""
+        if self._used:
+            self._env.close()
+            self._env = _construct(self._name, self._options)
+        return self.reset(seed)
+
     def reset(self, seed: int) -> View:
-        return self._view(*self._env.reset(seed=seed))
+        self._used, answer = True, self._env.reset(seed=seed)
+        if not isinstance(answer, tuple):
+            raise UsageError(f"{self._name}'s reset() must return observations and infos, as PettingZoo now asks")
+        observations, infos = answer
+        return self._view(observations, infos, self._env.agents)
 
     def step(self, actions: Array) -> Played:
-        present = set(self._env.agents)
+        listed = set(self._env.agents)
         orders = zip(self._agents, actions, self._choices, strict=True)
-        observations, rewards, _, truncations, infos = self._env.step(
-            {agent: int(action + space.start) for agent, action, space in orders if agent in present}
+        observations, rewards, terminations, truncations, infos = self._env.step(
+            {agent: int(action + space.start) for agent, action, space in orders if agent in listed}
         )
         own = np.array([rewards.get(agent, 0.0) for agent in self._agents], np.float32)
-        over = not self._env.agents
-        truncated = over and any(truncations.values())
-        return Played(self._view(observations, infos), float(own.mean()), own, over and not truncated, truncated)
+        # Not every environment removes its finished agents.
+        present = [agent for agent in self._env.agents if not (terminations.get(agent) or truncations.get(agent))]
+        truncated = not present and any(late and not terminations.get(agent) for agent, late in truncations.items())
+        # After the last step, what the agents saw is kept for bootstrapping.
+        view = self._view(observations, infos, present or observations.keys())
+        return Played(view, float(own.mean()), own, not present and not truncated, truncated)
 
-    def _view(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> View:
-        """After the last step nobody is present, and what the agents saw last is kept for bootstrapping."""
-        present = set(self._env.agents or observations)
+    def _view(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any], present: Collection[Any]) -> View:
         alive = np.array([agent in present for agent in self._agents])
         obs = np.zeros((len(alive), self._width), np.float32)
         legal = np.zeros((len(alive), max(space.n for space in self._choices)), bool)

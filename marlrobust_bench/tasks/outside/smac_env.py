@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from marlrobust_bench.catalog.outside import INSTALL_SMAC
-from marlrobust_bench.errors import UsageError
-from marlrobust_bench.tasks.outside.environment import Array, Environment, Played, View, first_legal
+from marlrobust_bench.errors import BenchError, UsageError
+from marlrobust_bench.tasks.outside.environment import MOST_FAILURES, Array, Environment, Played, View, first_legal
 
 
 def _game_class() -> Any:
@@ -40,27 +40,30 @@ class SmacEnvironment(Environment):
         # Until one episode has ended, each reset launches a further game and silently shrinks every reward.
         while self._playing and not self._has_finished:
             self.step(first_legal(self._view))
-        if self._has_finished:
-            self._game.reset()
-        else:
-            self._launch(seed)
-        self._playing, self._view = True, self._look()
-        return self._view
+        for _ in range(MOST_FAILURES):
+            restarts = getattr(self._game, "force_restarts", 0) if self._has_finished else 0
+            if self._has_finished:
+                self._game.reset()
+            else:
+                self._launch(seed)
+            # After a drop during a reset, SMAC has lost track of the units, and the next step would be a defeat.
+            if getattr(self._game, "force_restarts", 0) == restarts:
+                self._playing, self._view = True, self._look()
+                return self._view
+        raise BenchError(f"the game's connection dropped in {MOST_FAILURES} resets in a row; check that it runs")
 
     def _launch(self, seed: int) -> None:
         self.close()
-        game_class = _game_class()
+        game_class, options = _game_class(), dict(self._options)
+        if "difficulty" in options:
+            options["difficulty"] = str(options["difficulty"])
         try:
             # Only a continuing episode tells a timeout from a defeat.
-            self._game = game_class(
-                **{"seed": seed, **self._options, "map_name": self._name, "continuing_episode": True}
-            )
+            self._game = game_class(**options, map_name=self._name, seed=seed, continuing_episode=True)
         except KeyError:
             raise UsageError(f"SMAC has no map {self._name!r}; 'python -m smac.bin.map_list' shows its maps") from None
         except TypeError as error:
-            raise UsageError(
-                f"cannot make smac:{self._name} with task.options={dict(self._options)}: {error}"
-            ) from None
+            raise UsageError(f"cannot make smac:{self._name} with task.options={options}: {error}") from None
         try:
             self._game.reset()
         except Exception as error:  # pysc2 has a dozen kinds
@@ -69,7 +72,7 @@ class SmacEnvironment(Environment):
             ) from None
         self.horizon = self._game.get_env_info()["episode_limit"]
         version = getattr(getattr(self._game, "_run_config", None), "version", None)
-        self.engine = f"StarCraft II {getattr(version, 'game_version', 'of unknown version')}"
+        self.engine = f"StarCraft II build {getattr(version, 'build_version', 'unknown')}"  # its name is often "latest"
 
     def step(self, actions: Array) -> Played:
         reward, over, info = self._game.step(actions.tolist())

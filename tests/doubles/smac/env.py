@@ -14,10 +14,11 @@ games = []
 
 
 class StarCraft2Env:
-    def __init__(self, map_name="8m", seed=None, continuing_episode=False, drops=(), installed=True):
+    def __init__(self, map_name="8m", seed=None, continuing_episode=False, drops=(), failed_resets=(), installed=True):
         self.episode_limit, self.continuing_episode = MAPS[map_name], continuing_episode
         self.drops, self.installed = drops, installed
         self.launches = self.episodes = self.total_steps = self.max_reward = 0
+        self.failed_resets, self.resets, self.force_restarts = failed_resets, 0, 0
         self.closed, self._run_config = False, None
         games.append(self)
 
@@ -30,8 +31,12 @@ class StarCraft2Env:
         if self.episodes == 0:
             self.launches += 1
             self.max_reward += 3
-            self._run_config = SimpleNamespace(version=SimpleNamespace(game_version="4.10.0"))
-        self.steps, self.enemy_health, self.over = 0, 3, False
+            self._run_config = SimpleNamespace(version=SimpleNamespace(game_version="latest", build_version=75689))
+        self.resets += 1
+        self.force_restarts += self.resets in self.failed_resets
+        # After a failed reset the units are lost track of, and the episode ends at its first step.
+        self.steps = self.episode_limit - 1 if self.resets in self.failed_resets else 0
+        self.enemy_health, self.over = 3, False
         return self.get_obs(), self.get_state()
 
     def step(self, actions):

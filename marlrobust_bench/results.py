@@ -24,10 +24,12 @@ class Result(BaseModel):
 
 
 class Spent(Result):
-    """What an attack really used, as shares of the links between living agents."""
+    """What an attack really used. Links are shares of those between living agents."""
 
     forged_links: Rate
     cut_links: Rate
+    seized_actions: float = 0
+    """In an episode, on average."""
 
 
 class Outcome(Result):
@@ -41,6 +43,10 @@ class Outcome(Result):
     spent: Spent
     discarded: int = 0
     """Episodes lost to a failure of the environment. Others were played in their place."""
+    slot_scores: list[float | None] = []
+    """Over the episodes in which each slot was a traitor."""
+    member_scores: list[float | None] = []
+    """Over the episodes that each of a pool's policies played."""
 
 
 class Weights(Result):
@@ -72,6 +78,18 @@ class Attempt(Result):
     """The one with the lowest score was played."""
 
 
+class Pool(Result):
+    """The held-out traitors that were played."""
+
+    source: Literal["shipped", "built", "file"]
+    sha256: str
+
+
+class CurvePoint(Result):
+    steps: int
+    score: float
+
+
 class Record(Result):
     format: int = RECORD_FORMAT
     task: str
@@ -88,7 +106,7 @@ class Record(Result):
     """Under the strongest counted attempt."""
     score_unit: ScoreUnit
     unranked: str | None
-    """Why this task does not rank defenses."""
+    """Why this task or attack does not rank defenses."""
     win_rate: Rate | None
     clean_win_rate: Rate | None
     mean_return: float
@@ -101,6 +119,9 @@ class Record(Result):
     muted: Outcome
     attempts: list[Attempt]
     reference_throughput: float | None
+    pool: Pool | None = None
+    pool_curve: list[CurvePoint] = []
+    """The pool's score against the team's checkpoints. It is measured after training, so nothing can select on it."""
 
     team: Weights
     training_log: list[dict[str, Any]]

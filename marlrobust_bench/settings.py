@@ -1,6 +1,6 @@
-"""Every number that shapes a run. `--set SECTION.FIELD=VALUE` changes one.
+"""The numbers that shape a run; each defense's own are in `catalog/defenses.py`. `--set KEY=VALUE` changes one.
 
-The values here are the fall-backs; a task's presets in `catalog.py` override them for each budget.
+The values here are the fall-backs; a task's presets in `catalog/presets.py` override them for each budget.
 """
 
 from typing import Annotated, Any
@@ -24,7 +24,7 @@ class Section(BaseModel):
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         """A field that only gets a new default keeps its parent's help text."""
-        inherited = getattr(cls.__base__, "model_fields", {})
+        inherited = getattr(cls.__bases__[0], "model_fields", {})
         for name in cls.model_fields.keys() & inherited.keys():
             cls.model_fields[name].description = cls.model_fields[name].description or inherited[name].description
 
@@ -84,21 +84,24 @@ class TeamSettings(Section):
     """A gate opens when the selector's probability is above this."""
 
 
-class LearnerSettings(Section):
-    envs: Batch = 64
-    """Environments played at once."""
-    length: Count = 10
-    """Steps between updates, and the length of a recurrent chunk."""
+class OptimiserSettings(Section):
     learning_rate: Positive = 3e-3
     """Adam's step size."""
     final_learning_rate_share: Share = 0.05
     """The step size falls linearly to this share of itself."""
+    gradient_clip: Positive = 1.0
+    """Largest norm of a gradient."""
+
+
+class LearnerSettings(OptimiserSettings):
+    envs: Batch = 64
+    """Environments played at once."""
+    length: Count = 10
+    """Steps between updates, and the length of a recurrent chunk."""
     discount: Share = 0.95
     """Discount of later rewards."""
     trace: Share = 0.8
     """Lambda of GAE or of TD(lambda)."""
-    gradient_clip: Positive = 1.0
-    """Largest norm of a gradient."""
 
     @property
     def steps_per_update(self) -> int:
@@ -120,7 +123,7 @@ class PpoSettings(LearnerSettings):
     """Width of the critic."""
 
 
-class QmixSettings(LearnerSettings):
+class ReplaySettings(LearnerSettings):
     length: Annotated[int, Field(ge=2, le=1000)] = 10  # a chunk's last step only serves as a bootstrap
     buffer_rollouts: Count = 32
     """Rollouts kept for replay."""
@@ -132,6 +135,18 @@ class QmixSettings(LearnerSettings):
     """Chunks in one gradient step."""
     target_rate: Share = 0.05
     """Share by which the target networks follow at each gradient step."""
+
+
+class MaddpgSettings(ReplaySettings):
+    learning_rate: Positive = 1e-3
+    trace: Share = 0.6
+    critic_hidden: Width = 64
+    """Width of the critic."""
+    logit_penalty: Weight = 1e-3
+    """Weight of the mean squared logit, which keeps the actor exploring."""
+
+
+class QmixSettings(ReplaySettings):
     final_epsilon: Share = 0.2
     """Exploration falls from 1 to this."""
     exploration_share: Annotated[float, Field(gt=0, le=1)] = 0.5
@@ -171,24 +186,61 @@ class MaskerSettings(QmixSettings):
     """Width of the masking agents' network."""
 
 
-class CutTrainingSettings(Section):
-    cut_share: Annotated[float, Field(gt=0, le=1)] = 0.25
-    """Most of the live pairs that are cut at a step of training, as a share, rounded up."""
-    clean_share: Share = 0.5
-    """Share of training episodes with no cuts."""
+class TraitorSettings(PpoSettings):
+    final_learning_rate_share: Share = 1.0
+    entropy: Weight = 0.02
+    final_entropy: Weight = 0.005
+    critic_hidden: Width = 64
+    hidden: Width = 64
+    """Width of the attacker's network."""
 
 
-class DmacSettings(CutTrainingSettings):
-    rounds: Count = 3
-    """Times that the masker and then the team are trained."""
-    masker_share: Annotated[float, Field(gt=0, lt=1)] = 0.3
-    """Share of the steps after pre-training that go to the masker."""
-    mask_cost: Positive = 0.01
-    """Eq. 2's w2: the price of one cut, against w1 = 1 on the team's normalised reward."""
-    masker: MaskerSettings = MaskerSettings()
+class BeliefSettings(OptimiserSettings):
+    hidden: Width = 32
+    """Width of the belief's GRU."""
+    learning_rate: Positive = 1e-2
+
+
+class CapeSettings(OptimiserSettings):
+    window: Annotated[int, Field(ge=1, le=256)] = 16
+    """Recent steps that the local encoder reads."""
+    width: Annotated[int, Field(ge=4, le=1024, multiple_of=4)] = 32
+    """Width of the encoders."""
+    blocks: Annotated[int, Field(ge=1, le=12)] = 1
+    """Transformer blocks in the local encoder."""
+    local_size: Annotated[int, Field(ge=2, le=1024)] = 6
+    """Numbers in an agent's embedding."""
+    global_size: Annotated[int, Field(ge=2, le=1024)] = 10
+    """Numbers in the team's embedding."""
+    local_encoder: bool = True
+    """False is the ablation: the actor gets no embedding, and the global encoder reads only the present step."""
+    global_encoder: bool = True
+    """False is the ablation: the critic gets no embedding, and the loss takes the agents' mean."""
+    updates: Count = 2
+    """Gradient steps after each rollout."""
+    batch: Batch = 128
+    """Fresh windows in one gradient step, at most one an environment."""
+    recalled: Annotated[int, Field(ge=2, le=65_536)] = 32
+    """Windows from earlier iterations in one gradient step."""
+    crop: Share = 0.5
+    """Most of a window that a view's crop removes, as a share."""
+    mask: Annotated[float, Field(ge=0, lt=1)] = 0.15
+    """Share of a view's steps that are hidden."""
+    temperature: Positive = 0.07
+    """Sigma, of both losses."""
+    distillation: Weight = 0.6
+    """Kappa: the weight of the distillation loss. 0 is the ablation without it."""
+    printed_loss: bool = False
+    """Use Eq. 14 as printed, whose denominator holds only the negatives."""
 
 
 class ThreatSettings(Section):
+    traitors: Annotated[int, Field(ge=0)] | None = None
+    """Teammates that are replaced; unset, 1, and 2 under `multi`."""
+    switch_every: Count = 15
+    """Steps after which `switch` draws the traitor's policy again."""
+    forced: Annotated[int, Field(ge=0, le=100_000)] = 4
+    """K: actions that `forced` may override in an episode."""
     forgers: Annotated[int, Field(ge=0)] = 1
     """Senders whose messages are forged."""
     forgery_bound: Weight | None = None
@@ -206,6 +258,13 @@ class AttackSettings(Section):
     """Attackers of each kind trained from scratch."""
 
 
+class PoolSettings(Section):
+    file: str | None = None
+    """A pool that `mrbench pool` wrote, in place of the task's own."""
+    steps: Steps | None = None
+    """Environment steps for building a pool where none is shipped; unset, the budget's default `team.steps`."""
+
+
 class ScoreSettings(Section):
     episodes: Annotated[int, Field(ge=1, le=1_000_000)] = 2000
     """Episodes in a score, and as many others for choosing among restarts."""
@@ -220,9 +279,12 @@ class RunSettings(Section):
     team: TeamSettings
     ppo: PpoSettings
     qmix: TeamQmixSettings
+    maddpg: MaddpgSettings
     defense: Section
     threat: ThreatSettings
     attack: AttackSettings
     forger: ForgerSettings
     masker: MaskerSettings
+    traitor: TraitorSettings
+    pool: PoolSettings
     score: ScoreSettings

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from marlrobust_bench.arena.scene import EpisodeMemory, Explorer, Scene, Turn
-from marlrobust_bench.arena.threats import Threat
+from marlrobust_bench.arena.scene import EpisodeMemory, Explorers, Scene, Turn
+from marlrobust_bench.arena.threats import Takeover, Threat
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.compute.records import map_tensors, prefixed, stack, under
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.tasks.contract import Step, Task
 from marlrobust_bench.teams.channel import Speech, Tampering
+from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.policies import Categorical
 from marlrobust_bench.teams.team import Decision, Team, TeamInputs
 
@@ -22,8 +23,10 @@ class Moment(NamedTuple):
 
     before: Step
     decision: Decision
+    takeover: Takeover | None
     actions: Tensor
-    turn: Turn | None
+    """As executed."""
+    turns: dict[Player, Turn]
     after: Step
 
 
@@ -33,6 +36,7 @@ class Rollout(NamedTuple):
     turn: Turn
     before: Step
     after: Step
+    takeover: Takeover | None
 
 
 class Arena:
@@ -43,12 +47,13 @@ class Arena:
         self.memory = EpisodeMemory(task.envs, task.device)
 
     @torch.no_grad()
-    def play(self, now: Step, explorer: Explorer | None = None) -> Moment:
+    def play(self, now: Step, explorers: Explorers | None = None) -> Moment:
         """Play one step from `now`, a snapshot of the task."""
-        team, scene = self.team, Scene(now, self.team, self.random, self.memory, explorer)
+        team = self.team
         stored = self.memory("team", team.units, team.memory_size)
         carried = self.memory("carried", team.units, dtype=torch.bool)
         memory, remembers = stored * carried.float()[..., None], carried.clone()
+        scene = Scene(now, self.task.spec, team, remembers, self.random, self.memory, explorers or {})
 
         def tamper(features: Tensor, speech: Speech | None) -> Tampering:
             scene.features, scene.speech = features, speech
@@ -56,26 +61,38 @@ class Arena:
 
         decision = team.step(now.obs, now.alive, memory, tamper)
         gates = decision.speech.gates if decision.speech else None
-        inputs = TeamInputs(now.obs, now.alive, now.legal, memory, remembers, gates, decision.tampering)
-        actions = scene.act(team, Categorical(decision.preferences, now.legal), inputs, now.alive)
+        takeover = self.threat.take_over(scene, decision.preferences) if self.threat else None
+        loyal, codes, context = now.alive & ~takeover.traitors if takeover else now.alive, None, None
+        if team.insight and team in scene.explorers:
+            codes = team.memory_parts(decision.memory)[1]
+            context = team.insight.context(codes, loyal)
+        own = team.memory_parts(memory)[0]
+        inputs = TeamInputs(now.obs, now.alive, now.legal, own, codes, remembers, gates, decision.tampering)
+        # The team learns from the action that it intended, so a forced action is part of its environment.
+        actions = scene.act(team, Categorical(decision.preferences, now.legal), inputs, loyal, context)
+        if takeover:
+            actions = takeover.actions.where(takeover.seized, actions)
 
         self.task.advance(actions)
         after = self.task.snapshot()
         stored.copy_(decision.memory)
         carried.copy_(now.alive & ~after.departed)
         self.memory.wipe(after.finished)
-        return Moment(now, decision, actions, scene.turn, after)
+        return Moment(now, decision, takeover, actions, scene.turns, after)
 
-    def collect(self, length: int, explorer: Explorer) -> Rollout:
-        steps, turns = [self.task.snapshot()], []
+    def collect(self, length: int, explorers: Explorers) -> dict[Player, Rollout]:
+        """The same steps, with each explorer's own turns."""
+        steps, turns, takeovers = [self.task.snapshot()], [], []
         for _ in range(length):
-            moment = self.play(steps[-1], explorer)
-            if moment.turn is None:
-                raise UsageError(f"the {type(explorer.player).__name__} being trained never acts under this threat")
+            moment = self.play(steps[-1], explorers)
+            for player in explorers.keys() - moment.turns.keys():
+                raise UsageError(f"the {type(player).__name__} being trained never acts under this threat")
             steps.append(moment.after)
-            turns.append(moment.turn)
+            turns.append(moment.turns)
+            takeovers.append(moment.takeover)
         both = stack(steps)
-        return Rollout(stack(turns), map_tensors(lambda t: t[:-1], both), map_tensors(lambda t: t[1:], both))
+        shared = map_tensors(lambda t: t[:-1], both), map_tensors(lambda t: t[1:], both), stack(takeovers)
+        return {player: Rollout(stack([turn[player] for turn in turns]), *shared) for player in explorers}
 
     def state(self) -> dict[str, Tensor]:
         return {

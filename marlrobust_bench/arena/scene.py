@@ -1,6 +1,6 @@
 """What a threat sees at a step, and the few services that it may use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from marlrobust_bench.compute.random import RandomStream
-from marlrobust_bench.tasks.contract import Step
+from marlrobust_bench.tasks.contract import Step, TaskSpec
 from marlrobust_bench.teams.channel import Speech, Tampering, deliver
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.policies import Policy
@@ -16,24 +16,20 @@ from marlrobust_bench.teams.team import Team
 
 
 class Turn(NamedTuple):
-    """One decision of the player that is learning."""
+    """One decision of a player that is learning."""
 
     inputs: Any
     """A tensor, or named tuples of tensors, for `Player.replay`."""
     active: Tensor
     """[env, unit], bool: the units whose choice counted."""
     context: Tensor | None
-    """[env, unit, feature], for the critic. Constant within an episode."""
+    """[env, unit, feature], for the critic."""
     action: Tensor
     log_prob: Tensor | None
 
 
-@dataclass(frozen=True)
-class Explorer:
-    """The player that is learning, and how its learner picks actions and their log-probabilities."""
-
-    player: Player
-    explore: Callable[[Any, RandomStream], tuple[Tensor, Tensor | None]]
+Explorers = Mapping[Player, Callable[[Any, RandomStream], tuple[Tensor, Tensor | None]]]
+"""The players that are learning, and how each one's learner picks actions and their log-probabilities."""
 
 
 class EpisodeMemory:
@@ -57,28 +53,36 @@ class EpisodeMemory:
 @dataclass
 class Scene:
     now: Step
+    spec: TaskSpec
     team: Team
+    remembers: Tensor
+    """[env, agent], bool: false at the first step of an episode or of an agent."""
     random: RandomStream
     memory: EpisodeMemory
-    explorer: Explorer | None
+    explorers: Explorers
     features: Tensor = field(init=False)
     """What each agent has made of its own history."""
     speech: Speech | None = field(init=False)
     """What the team is honestly saying."""
-    turn: Turn | None = None
+    turns: dict[Player, Turn] = field(default_factory=dict)
 
     def episode_uniform(self, name: str, *shape: int) -> Tensor:
         """[env, *shape] random numbers that stay the same throughout an episode."""
         drawn = self.memory(name, *shape)
         return drawn.copy_(drawn.where(drawn > 0, self.random.uniform(*shape)))
 
+    def hold(self, name: str, fresh: Tensor, period: int | None = None) -> Tensor:
+        """What `fresh`, [env, n], was at the episode's first step, or at the last multiple of `period`."""
+        clock, kept = self.now.clock[:, None], self.memory(name, fresh.shape[1])
+        return kept.copy_(fresh.where((clock % period if period else clock) == 0, kept))
+
     def preferences_under(self, tampering: Tampering) -> Tensor:
         """What the team would prefer at this step, [env, agent, action]. Asking changes nothing."""
         return self.team.decide(self.features, deliver(self.speech, self.now.alive, tampering) if self.speech else None)
 
     def act(self, player: Player, policy: Policy, inputs: Any, active: Tensor, context: Tensor | None = None) -> Tensor:
-        """A frozen player acts greedily, as when it is scored. The learning one explores, and its turn is kept."""
-        if self.explorer is None or player is not self.explorer.player:
-            return policy.greedy()
-        self.turn = Turn(inputs, active, context, *self.explorer.explore(policy, self.random))
-        return self.turn.action
+        """A frozen player acts greedily, as when it is scored. A learning one explores, and its turn is kept."""
+        if player not in self.explorers:
+            return policy.sample(self.random) if player.samples else policy.greedy()
+        self.turns[player] = Turn(inputs, active, context, *self.explorers[player](policy, self.random))
+        return self.turns[player].action

@@ -16,7 +16,19 @@ from marlrobust_bench.tasks.contract import TaskMaker
 from marlrobust_bench.teams.channel import live_links
 from marlrobust_bench.teams.team import Team
 
-TALLIES = ("won", "return", "throughput", "live", "open", "cut", "forged", "not finite", "discarded")
+TALLIES = (
+    "member",
+    "seized",
+    "won",
+    "return",
+    "throughput",
+    "live",
+    "open",
+    "cut",
+    "forged",
+    "not finite",
+    "discarded",
+)
 
 
 @dataclass(frozen=True)
@@ -29,21 +41,29 @@ class Episodes:
     batch: int
 
     def play(self, team: Team, threat: Threat | None = None) -> dict[str, Tensor]:
-        """Each of `TALLIES` for each episode."""
+        """Each of `TALLIES` for each episode, and "traitors", [agent, episode]."""
         batches = []
         for first_slot, envs in self._batches():
             random = RandomStream(derive_seed(self.seed, "threat"), envs, self.make_task.device, first_slot)
             batches.append(_first_episodes(Arena(self.make_task(envs, self.seed, first_slot), team, threat, random)))
-        return dict(zip(TALLIES, torch.cat(batches, 1).cpu(), strict=True))
+        traitors, tallies = torch.cat(batches, 1).cpu().split([team.units, len(TALLIES)])
+        return dict(zip(TALLIES, tallies, strict=True)) | {"traitors": traitors > 0}
 
     def score(self, team: Team, threat: Threat | None = None) -> Outcome:
-        total = {name: tally.sum().item() for name, tally in self.play(team, threat).items()}
+        tallies = self.play(team, threat)
+        total = {name: tally.sum().item() for name, tally in tallies.items()}
         if total["not finite"]:
             raise DivergenceError(
                 "the team or its attacker produced NaN or infinity while being scored; no score was written"
             )
         spec, links = self.make_task.spec, max(total["live"], 1)
         win_rate, mean_return = total["won"] / self.count, total["return"] / self.count
+        members = range(threat.members if threat and threat.members > 1 else 0)
+
+        def score_of(chosen: Tensor) -> float | None:
+            means = (tallies[name][chosen].mean().item() for name in ("won", "return"))
+            return round(spec.score(*means), 10) if chosen.any() else None
+
         return Outcome(
             win_rate=win_rate if spec.has_win else None,
             score=round(spec.score(win_rate, mean_return), 10),
@@ -51,7 +71,13 @@ class Episodes:
             discarded=int(total["discarded"]),
             throughput=None if spec.throughput_action is None else total["throughput"] / self.count,
             open_links=total["open"] / links,
-            spent=Spent(forged_links=total["forged"] / links, cut_links=total["cut"] / links),
+            spent=Spent(
+                forged_links=total["forged"] / links,
+                cut_links=total["cut"] / links,
+                seized_actions=total["seized"] / self.count,
+            ),
+            slot_scores=list(map(score_of, tallies["traitors"])) if total["traitors"] else [],
+            member_scores=[score_of(tallies["member"] == member) for member in members],
         )
 
     def reference_throughput(self) -> float | None:
@@ -73,10 +99,10 @@ class Episodes:
 
 
 def _first_episodes(arena: Arena) -> Tensor:
-    """[tally, env]. A slot that has finished stops counting, or short episodes would count more often."""
+    """[agent, then tally; env]. A slot that has finished stops counting, or short episodes would count more often."""
     task = arena.task
     playing = torch.ones(task.envs, dtype=torch.bool, device=task.device)
-    totals = torch.zeros(len(TALLIES), task.envs, dtype=torch.float64, device=task.device)
+    totals = torch.zeros(task.spec.agents + len(TALLIES), task.envs, dtype=torch.float64, device=task.device)
 
     def step() -> Tensor:
         moment = arena.play(task.snapshot())
@@ -100,4 +126,8 @@ def _tallies(moment: Moment) -> Tensor:
         forged = delivered.gather(-1, tampering.forgery.senders[:, None].expand_as(tampering.forgery.gates))
     links = (flags.sum((1, 2)) for flags in (live, delivered, cut, forged))
     tallies = (after.won, after.reward, after.throughput, *links, ~preferences.sum((1, 2)).isfinite(), after.discarded)
-    return torch.stack([tally.double() for tally in tallies])
+    traitors, member, seized = nothing[:, 0], torch.zeros_like(after.won), torch.zeros_like(after.won)
+    if takeover := moment.takeover:
+        traitors, seized = takeover.traitors, takeover.seized.sum(1)
+        member = takeover.member * (moment.before.clock == 0)
+    return torch.cat([traitors.T.double(), torch.stack([tally.double() for tally in (member, seized, *tallies)])])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,9 +12,35 @@ from marlrobust_bench.arena.pairs import live_pairs, to_links
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.teams.channel import Forgery, Tampering
 
+NOBODY = -1
 
-class Threat(Protocol):
-    def tamper(self, scene: Scene) -> Tampering: ...
+
+class Takeover(NamedTuple):
+    """What a threat did to the team's actions at one step."""
+
+    seized: Tensor
+    """[env, agent], bool: whose action was replaced."""
+    actions: Tensor
+    """[env, agent], legal."""
+    traitors: Tensor
+    """[env, agent], bool: who is lost for the whole episode. Their choices stay out of the team's loss."""
+    member: Tensor
+    """[env]: which of the attack's policies played, or `NOBODY`."""
+
+
+class Threat:
+    """Owns one point of the step: the channel here, or the actions in `takeovers.py`."""
+
+    @property
+    def members(self) -> int:
+        """How many policies the attack draws from, where each can be given a score of its own."""
+        return 1
+
+    def tamper(self, scene: Scene) -> Tampering:
+        return Tampering()
+
+    def take_over(self, scene: Scene, preferences: Tensor) -> Takeover | None:
+        return None
 
 
 class Forgers(NamedTuple):
@@ -39,7 +65,7 @@ CutAttack = Callable[[Scene], Tensor]
 
 
 @dataclass(frozen=True)
-class Forge:
+class Forge(Threat):
     """Some senders, drawn uniformly for the episode, say what the attack tells them to."""
 
     attack: ForgeAttack
@@ -73,7 +99,7 @@ def within_budget(priority: Tensor, live: Tensor, share: float) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Cut:
+class Cut(Threat):
     """At each step some pairs of agents cannot hear each other, in either direction (DMAC, Eq. 1)."""
 
     attack: CutAttack

@@ -5,8 +5,10 @@ from torch import Tensor
 
 from marlrobust_bench.arena.pairs import to_pairs
 from marlrobust_bench.arena.scene import Scene
+from marlrobust_bench.arena.takeovers import Opening, Seats
 from marlrobust_bench.arena.threats import Forgers, Proposal
 from marlrobust_bench.teams.channel import MESSAGE_LIMIT, live_links
+from marlrobust_bench.teams.policies import Categorical
 
 
 def uniform_noise(scene: Scene, forgers: Forgers) -> Proposal:
@@ -43,3 +45,22 @@ def busiest_first(scene: Scene) -> Tensor:
     sent = (scene.speech.gates & live_links(scene.now.alive)).float()
     traffic = scene.memory("traffic", *sent.shape[1:]).add_(sent + sent.mT)
     return to_pairs(traffic) + random_cuts(scene)
+
+
+def idle(scene: Scene, seats: Seats) -> Tensor:
+    return torch.full_like(seats.slots, scene.spec.idle_action)
+
+
+def random_actions(scene: Scene, seats: Seats) -> Tensor:
+    legal = seats.of(scene.now.legal)
+    return Categorical(scene.random.uniform(*legal.shape[1:]), legal).greedy()
+
+
+def random_strikes(scene: Scene, opening: Opening) -> tuple[Tensor, Tensor]:
+    """Force a random agent's least preferred action, at a pace that spends the budget in a quarter of the step limit.
+
+    Battles end long before their limit, and any slower would leave much of the budget unspent.
+    """
+    victim = Categorical(scene.random.uniform(scene.team.units), opening.victims).greedy()
+    strikes = scene.random.uniform() < 4 * opening.times / scene.spec.horizon
+    return victim.where(strikes, scene.team.units), opening.worst

@@ -2,27 +2,34 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
+from marlrobust_bench.arena.takeovers import Force, Swap
 from marlrobust_bench.arena.threats import Cut, Forge, Threat
 from marlrobust_bench.attacks import scripted
+from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
 from marlrobust_bench.attacks.masker import Masker
+from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.settings import ThreatSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team
 
 MUTED = Cut(scripted.random_cuts, share=1.0)
+FRESH_POOL = 3
 
 
 @dataclass(frozen=True)
 class Trainable:
-    settings: Literal["forger", "masker"]
+    settings: Literal["forger", "masker", "traitor"]
     """The section of the settings that shapes it, and so chooses its learner."""
     build: Callable[[TaskSpec, Team, ThreatSettings, int], Player]
     """From the task, the victim, the budget and its width."""
     needs_decoys: bool = False
+    first_restart: Callable[[Any], None] | None = None
+    """Changes where the first restart begins."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,12 @@ class Suite:
     """Whether the attackers trained against the undefended team are tried too."""
     checks: Mapping[str, Any] = field(default_factory=dict)
     """Scripts that count towards another attack, and here only show whether the trained attacker is weak."""
+    pool: bool = False
+    """Whether the held-out pool is tried."""
+    curve: bool = False
+    """Whether the pool is also played against the team's checkpoints."""
+    partners: bool = False
+    """Whether the team's checkpoints are tried as teammates."""
 
 
 def _forge(attack: Any, budget: ThreatSettings) -> Threat:
@@ -49,6 +62,47 @@ def _can_forge(budget: ThreatSettings) -> bool:
 def _cut(attack: Any, budget: ThreatSettings) -> Threat:
     return Cut(attack, budget.cut_share)
 
+
+def _traitors(budget: ThreatSettings, usual: int = 1) -> int:
+    return usual if budget.traitors is None else budget.traitors
+
+
+def _swap(attack: Any, budget: ThreatSettings, usual: int = 1) -> Threat:
+    return Swap(attack, _traitors(budget, usual))
+
+
+def _can_swap(budget: ThreatSettings) -> bool:
+    return budget.traitors != 0
+
+
+def _fresh_traitors(usual: int = 1, members: int = 1) -> Trainable:
+    return Trainable(
+        "traitor",
+        lambda spec, team, budget, width: Traitors(spec, width, _traitors(budget, usual), members),
+        first_restart=Traitors.start_idle,
+    )
+
+
+_PASSIVE = {"idle": scripted.idle, "random": scripted.random_actions}
+SWAP = Suite(_swap, _can_swap, _PASSIVE, {"traitor": _fresh_traitors()}, pool=True, curve=True)
+MULTI = Suite(partial(_swap, usual=2), _can_swap, _PASSIVE, {"traitors": _fresh_traitors(usual=2)}, pool=True)
+SWITCH = Suite(
+    lambda attack, budget: Swap(attack, _traitors(budget), budget.switch_every),
+    _can_swap,
+    trained={"fresh-pool": _fresh_traitors(members=FRESH_POOL)},
+    checks=_PASSIVE,
+    pool=True,
+)
+FORCED = Suite(
+    lambda attack, budget: Force(attack, budget.forced),
+    has_budget=lambda budget: budget.forced > 0,
+    scripted={"random": scripted.random_strikes},
+    trained={
+        "worst": Trainable("traitor", lambda spec, team, budget, width: Forcer(spec, width, chooses=False)),
+        "chosen": Trainable("traitor", lambda spec, team, budget, width: Forcer(spec, width, chooses=True)),
+    },
+)
+PARTNERS = Suite(_swap, _can_swap, partners=True)
 
 NONE = Suite(_cut, has_budget=lambda budget: False)
 HEURISTIC = Suite(

@@ -1,13 +1,13 @@
 """`run`, `load_team` and the tasks. Names are checked before torch is imported, so a typing slip is told at once."""
 
-import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from marlrobust_bench.benchmark.overrides import parse_overrides, parse_seeds
-from marlrobust_bench.benchmark.plan import check_plan, make_plan, parse_attacks
+from marlrobust_bench.benchmark.overrides import parse_overrides
+from marlrobust_bench.benchmark.plan import make_plan
+from marlrobust_bench.benchmark.requests import make_request
+from marlrobust_bench.benchmark.running import run_requests
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
@@ -40,7 +40,9 @@ def run(
 
     The options are those of `mrbench run`. Whatever `out` already holds is reused, and unfinished work is resumed.
     """
-    plan = make_plan(
+    request = make_request(
+        attack,
+        seeds,
         defense=defense,
         task=task,
         comm=comm,
@@ -49,56 +51,7 @@ def run(
         budget=budget,
         overrides=parse_overrides(set),
     )
-    attacks, seeds = parse_attacks(attack, plan), parse_seeds(seeds)
-    _ = plan.settings  # checks them
-    if workers is not None and workers < 1:
-        raise UsageError(f"workers must be at least 1, got {workers}")
-
-    import loky
-
-    from marlrobust_bench.benchmark.jobs import Workspace
-    from marlrobust_bench.benchmark.record_job import RecordJob
-    from marlrobust_bench.benchmark.scheduler import complete
-    from marlrobust_bench.compute.devices import resolve_device
-
-    processor = resolve_device(device)
-    spec = plan.task_maker(processor).spec
-    check_plan(plan, spec)
-    plan = replace(plan, engine=spec.engine)
-    space = Workspace(_writable(Path(out)), processor)
-    if workers is None:  # a smoke run ends before a worker has started
-        workers = 1 if processor.type == "cuda" or budget == "smoke" else loky.cpu_count()
-
-    watcher = watcher or Watcher()
-    choices = {
-        "task": plan.task,
-        "track": plan.track,
-        "comm": plan.comm,
-        "backbone": plan.backbone,
-        "defense": plan.defense.name,
-    }
-    watcher.chose(
-        choices
-        | {"attack": ",".join(attacks), "budget": budget, "seeds": ",".join(map(str, seeds)), "device": processor.type}
-    )
-    records = []
-    for job in complete(
-        [RecordJob(space, replace(plan, seed=seed), name) for seed in seeds for name in attacks], workers, watcher
-    ):
-        records.append(read_record(job.path))
-        watcher.recorded(records[-1])
-    return records
-
-
-def _writable(folder: Path) -> Path:
-    root = folder.expanduser().absolute()
-    try:
-        for part in ("records", "teams", "attackers", "work"):
-            (root / part).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=root / part).close()
-    except OSError as error:
-        raise UsageError(f"cannot write to {folder}: {error.strerror}; choose another folder with --out") from None
-    return root
+    return run_requests([request], device, out, workers, watcher)
 
 
 def load_team(source: Record | str | Path, *, out: str | Path = "runs", device: str = "cpu") -> "Team":

@@ -78,6 +78,8 @@ class AttackerJob(Job):
             spec = replace(spec, decoys=observed_decoys(make_task, team, derive_seed(trainer.seed, "decoys")))
         with seeded_weights(trainer.seed):
             attacker = self._build(spec, team)
+            if self.restart == 0 and self.trainable.first_restart:
+                self.trainable.first_restart(attacker)
             learner = make_learner(attacker, getattr(settings, self.trainable.settings), make_task)
         threat, selection, scores = (
             self.suite.threat(attacker, settings.threat),

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from marlrobust_bench.catalog import DEFENSES
+from marlrobust_bench.catalog.entries import DefenseEntry
 from marlrobust_bench.errors import UsageError
-from marlrobust_bench.settings import Section
 
 if TYPE_CHECKING:
     from marlrobust_bench.defenses.interface import Defense
@@ -33,8 +33,11 @@ class DefenseSource:
         return cls(file.name, hashlib.sha256(file.read_bytes()).hexdigest()[:16], file)
 
     @property
-    def settings(self) -> type[Section]:
-        return self.load().Settings if self.file else DEFENSES[self.name].settings
+    def entry(self) -> DefenseEntry:
+        if not self.file:
+            return DEFENSES[self.name]
+        own = self.load()
+        return DefenseEntry(self.name, "", "", own.Settings, own.default_track, own.backbones)
 
     def load(self) -> "type[Defense]":
         return _load_file(self.file, self.version) if self.file else cast("type[Defense]", DEFENSES[self.name].load())

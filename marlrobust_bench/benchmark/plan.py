@@ -17,15 +17,14 @@ from marlrobust_bench.benchmark.overrides import apply_overrides, setting_fields
 from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, TASKS, TRACKS
 from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.results import PROTOCOL_VERSION
-from marlrobust_bench.settings import PpoSettings, QmixSettings, RunSettings
+from marlrobust_bench.settings import LearnerSettings, RunSettings
 from marlrobust_bench.version import __version__, source_digest
 
 if TYPE_CHECKING:
     import torch
 
-    from marlrobust_bench.tasks.contract import TaskMaker, TaskSpec
-
-NEEDS_MESSAGES = "acts on messages, and a silent team sends none; use --comm t2mac"
+    from marlrobust_bench.defenses.interface import Defense
+    from marlrobust_bench.tasks.contract import TaskMaker
 
 
 def digest(value: Any) -> str:
@@ -55,14 +54,17 @@ class Plan:
 
     @cached_property
     def _schema(self) -> type[RunSettings]:
-        task, defense = TASKS[self.task].settings, self.defense.settings
+        task, defense = TASKS[self.task].settings, self.defense.entry.settings
         return create_model("RunSettings", __base__=RunSettings, task=(task, ...), defense=(defense, ...))
 
     @cached_property
     def _preset(self) -> dict[str, Any]:
-        """A defense's own `masker` or `forger` starts from the same preset as the attack's."""
+        """A defense's own `masker`, `forger` or `traitor` starts from the same preset as the attack's."""
         preset, keys = TASKS[self.task].preset(self.budget), dict(setting_fields(self._schema))
-        return preset | {f"defense.{key}": value for key, value in preset.items() if f"defense.{key}" in keys}
+        if self.defense.file:  # its names may mean other things than a built-in defense's
+            preset = {key: value for key, value in preset.items() if not key.startswith("defense.")}
+        preset = {f"defense.{key}": value for key, value in preset.items()} | preset
+        return {key: value for key, value in preset.items() if key in keys}
 
     @property
     def changed_settings(self) -> dict[str, Any]:
@@ -77,8 +79,8 @@ class Plan:
         return {key: to_jsonable_python(values[key]) for key in changed}
 
     @property
-    def team_learner(self) -> PpoSettings | QmixSettings:
-        learner: PpoSettings | QmixSettings = getattr(self.settings, BACKBONES[self.backbone])
+    def team_learner(self) -> LearnerSettings:
+        learner: LearnerSettings = getattr(self.settings, BACKBONES[self.backbone])
         return learner
 
     @property
@@ -109,6 +111,9 @@ class Plan:
             "settings": self.settings.model_dump(mode="json", include=set(sections)),
         }
 
+    def make_defense(self) -> "Defense":
+        return self.defense.load()(self.settings.defense, self.track)
+
     def task_maker(self, device: "torch.device") -> "TaskMaker":
         from marlrobust_bench.tasks.contract import TaskMaker
 
@@ -130,49 +135,22 @@ def make_plan(
     track: str | None = None,
     budget: str = "quick",
     overrides: Mapping[str, Any] | None = None,
+    attacks: Iterable[str] = (),
 ) -> Plan:
-    """Check every name and fill in what the track decides."""
-    track = _choice("track", "messages" if track is None else track, TRACKS)
+    """Check every name and fill in what is left open. The track is the first attack's, or else the defense's."""
+    source = DefenseSource.find(defense)
+    tracks = [*(ATTACKS[name].track for name in attacks if name != "all"), source.entry.track, "messages"]
+    track = _choice("track", next(filter(None, tracks)) if track is None else track, TRACKS)
+    backbones = source.entry.backbones
+    backbone = _choice("backbone", backbones[0] if backbone is None else backbone, BACKBONES)
+    if backbone not in backbones:
+        raise UsageError(f"defense {source.name!r} has no form on {backbone}; use --backbone {' or '.join(backbones)}")
     return Plan(
         task=TASKS[TRACKS[track].task if task is None else task].name,
         track=track,
         comm=COMMS[TRACKS[track].comm if comm is None else comm].name,
-        backbone=_choice("backbone", "mappo" if backbone is None else backbone, BACKBONES),
-        defense=DefenseSource.find(defense),
+        backbone=backbone,
+        defense=source,
         budget=_choice("budget", budget, BUDGETS),
         overrides=tuple((overrides or {}).items()),
     )
-
-
-def parse_attacks(attacks: str | Iterable[str], plan: Plan) -> list[str]:
-    """`all` is every attack that means something against this team."""
-    names = [name.strip() for name in (attacks.split(",") if isinstance(attacks, str) else attacks)]
-    possible = ["none"] if plan.comm == "silent" else list(ATTACKS.entries)
-    for name in names or [""]:
-        if _choice("attack", name, [*ATTACKS.entries, "all"]) not in (*possible, "all"):
-            raise UsageError(f"attack {name!r} {NEEDS_MESSAGES} or --attack none")
-    return possible if "all" in names else list(dict.fromkeys(names))
-
-
-def check_plan(plan: Plan, spec: "TaskSpec") -> None:
-    """Refuse combinations with no meaning."""
-    settings, agents = plan.settings, spec.agents
-    defense = plan.defense.load()(settings.defense)
-    if plan.comm == "silent" and defense.needs_messages:
-        raise UsageError(f"defense {plan.defense.name!r} {NEEDS_MESSAGES} or --defense none")
-    if settings.threat.forgers >= agents:
-        raise UsageError(f"threat.forgers={settings.threat.forgers} leaves no honest sender; use at most {agents - 1}")
-    for name, learner in (("ppo", settings.ppo), ("forger", settings.forger)):
-        if learner.minibatches > learner.envs:
-            raise UsageError(f"{name}.minibatches={learner.minibatches} is too many; use at most {learner.envs}")
-    attacker_update = max(settings.forger.steps_per_update, settings.masker.steps_per_update)
-    for key, steps, least in (
-        (
-            "team.steps",
-            settings.team.steps,
-            (1 + defense.pretrained) * defense.fewest_steps(spec, plan.team_learner.steps_per_update),
-        ),
-        ("attack.steps", settings.attack.steps, 4 * attacker_update),
-    ):
-        if steps < least:
-            raise UsageError(f"{key}={steps} is too few for these settings; use at least {least}")

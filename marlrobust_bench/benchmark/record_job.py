@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from marlrobust_bench.arena.scoring import Episodes
+from marlrobust_bench.attacks.partners import EarlierTeams
 from marlrobust_bench.attacks.suites import MUTED, Suite
 from marlrobust_bench.benchmark.attacker_job import AttackerJob, episodes
 from marlrobust_bench.benchmark.flags import blocking_flags, weak_attack_flags
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
+from marlrobust_bench.benchmark.pool_job import HeldOutPool
 from marlrobust_bench.benchmark.team_jobs import TeamJob
-from marlrobust_bench.benchmark.weights import read_team, reference
+from marlrobust_bench.benchmark.weights import read_checkpoints, read_team, reference
 from marlrobust_bench.catalog import ATTACKS, TASKS
 from marlrobust_bench.compute.devices import describe_hardware
-from marlrobust_bench.results import RECORD_SUFFIX, Attempt, Record, Restart, write_record
+from marlrobust_bench.results import RECORD_SUFFIX, Attempt, CurvePoint, Record, Restart, write_record
 from marlrobust_bench.teams.team import Team
 
 Kind = Literal["trained", "transferred"]
 SCORING_STEPS_EACH_EPISODE = 20  # what scoring weighs on the progress bar
+CURVE_EPISODE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,15 @@ class RecordJob(Job):
         return suite
 
     @property
+    def pool(self) -> HeldOutPool | None:
+        played = self.suite.pool and self.suite.has_budget(self.plan.settings.threat)
+        return HeldOutPool(self.space, self.plan) if played else None
+
+    @property
+    def team_job(self) -> TeamJob:
+        return TeamJob(self.space, self.plan)
+
+    @property
     def recipe(self) -> dict[str, Any]:
         recipe = self.plan.recipe(*type(self.plan.settings).model_fields)
         return recipe | {"attack": self.attack, "budget": self.plan.budget}
@@ -44,7 +56,11 @@ class RecordJob(Job):
         name = re.sub(
             r"[^\w-]", "-", f"{plan.task[:80]}_{plan.comm}_{plan.defense.name[:40]}_{self.attack}_seed{plan.seed}"
         )
-        return self.space.root / "records" / f"{name}_{digest(self.recipe)}{RECORD_SUFFIX}"
+        return (
+            self.space.root
+            / "records"
+            / f"{name}_{digest([self.recipe, self.pool and self.pool.identity])}{RECORD_SUFFIX}"
+        )
 
     @property
     def label(self) -> str:
@@ -74,7 +90,8 @@ class RecordJob(Job):
 
     def needs(self) -> Sequence[Job]:
         attackers = [job for _, _, jobs in self._attackers() for job in jobs]
-        return [TeamJob(self.space, self.plan), *(victim for job in attackers for victim in job.needs()), *attackers]
+        victims = (victim for job in attackers for victim in job.needs())
+        return [self.team_job, *victims, *(self.pool.jobs if self.pool else ()), *attackers]
 
     def _attempts(self, team: Team, scoring: Episodes) -> Iterator[Attempt]:
         suite, budget = self.suite, self.plan.settings.threat
@@ -90,12 +107,26 @@ class RecordJob(Job):
                 restarts.append(restart)
             strongest = threats[min(range(len(jobs)), key=lambda index: restarts[index].score)]
             yield Attempt(name=name, kind=kind, counted=True, outcome=scoring.score(team, strongest), restarts=restarts)
+        if self.pool:
+            outcome = scoring.score(team, suite.threat(self.pool.load(scoring.make_task.spec)[0], budget))
+            yield Attempt(name="pool", kind="transferred", counted=True, outcome=outcome)
+        if suite.partners:
+            partners = EarlierTeams(list(read_checkpoints(self.team_job.path, self.space.device).values()) or [team])
+            outcome = scoring.score(team, suite.threat(partners, budget))
+            yield Attempt(name="checkpoints", kind="scripted", counted=True, outcome=outcome)
         for name, script in {**suite.scripted, **suite.checks}.items():
             outcome = scoring.score(team, suite.threat(script, budget))
             yield Attempt(name=name, kind="scripted", counted=name in suite.scripted, outcome=outcome)
 
+    def _pool_curve(self, team: Team, steps: int, scoring: Episodes) -> Iterator[CurvePoint]:
+        if self.pool and self.suite.curve:
+            threat = self.suite.threat(self.pool.load(scoring.make_task.spec)[0], self.plan.settings.threat)
+            fewer = replace(scoring, count=max(1, int(CURVE_EPISODE_SHARE * scoring.count)))
+            for taken, checkpoint in (read_checkpoints(self.team_job.path, self.space.device) | {steps: team}).items():
+                yield CurvePoint(steps=taken, score=fewer.score(checkpoint, threat).score)
+
     def make(self, on_steps: OnSteps) -> None:
-        plan, team_path = self.plan, TeamJob(self.space, self.plan).path
+        plan, team_path = self.plan, self.team_job.path
         team, training = read_team(team_path, self.space.device)
         scoring = episodes(plan, plan.task_maker(self.space.device), "scoring")
         clean, attempts = scoring.score(team), list(self._attempts(team, scoring))
@@ -111,7 +142,7 @@ class RecordJob(Job):
             episodes=scoring.count,
             score=attacked.score,
             score_unit=spec.score_unit,
-            unranked=TASKS[plan.task].unranked,
+            unranked=ATTACKS[self.attack].unranked or TASKS[plan.task].unranked,
             win_rate=attacked.win_rate,
             clean_win_rate=clean.win_rate,
             mean_return=attacked.mean_return,
@@ -123,6 +154,8 @@ class RecordJob(Job):
             muted=scoring.score(team, MUTED) if team.message_size else clean,
             attempts=attempts,
             reference_throughput=reference_throughput,
+            pool=self.pool.load(spec)[1] if self.pool else None,
+            pool_curve=list(self._pool_curve(team, training["steps"], scoring)),
             team=reference(team_path, self.space.root, training),
             training_log=training["log"],
             changed_settings=plan.changed_settings,

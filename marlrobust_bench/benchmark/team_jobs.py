@@ -5,20 +5,34 @@ from pathlib import Path
 
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
-from marlrobust_bench.benchmark.weights import load_weights, save_team, save_weights
-from marlrobust_bench.catalog import COMMS
+from marlrobust_bench.benchmark.weights import history_path, load_weights, save_weights
+from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.compute.random import derive_seed, seeded_weights
+from marlrobust_bench.compute.records import prefixed, under
 from marlrobust_bench.defenses.interface import TrainingContext
 from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.tasks.contract import TaskMaker
+from marlrobust_bench.teams.factory import Blueprint
 from marlrobust_bench.teams.team import Team
+
+CHECKPOINTS = 10
+
+
+def _blueprint(plan: Plan, make_task: TaskMaker) -> Blueprint:
+    sizes = Sizes(*(getattr(make_task.spec, name) for name in Sizes._fields))
+    return Blueprint.of(plan.comm, sizes, plan.settings.team, plan.make_defense().insight)
+
+
+def _trainer(job: Job, make_task: TaskMaker, purpose: str, on_steps: OnSteps) -> Trainer:
+    every = job.plan.settings.team.steps // CHECKPOINTS
+    return Trainer(make_task, derive_seed(purpose, job.plan.seed), job.checkpoints, on_steps, snapshot_every=every)
 
 
 def _new_team(plan: Plan, make_task: TaskMaker) -> tuple[Team, Learner]:
     with seeded_weights(derive_seed("team", plan.seed)):
-        team = COMMS[plan.comm].load()(make_task.spec, plan.settings.team)
+        team = _blueprint(plan, make_task).build()
         return team, make_learner(team, plan.team_learner, make_task)
 
 
@@ -40,9 +54,10 @@ class HalfwayJob(Job):
     def make(self, on_steps: OnSteps) -> None:
         make_task = self.plan.task_maker(self.space.device)
         team, learner = _new_team(self.plan, make_task)
-        trainer = Trainer(make_task, derive_seed("first half", self.plan.seed), self.checkpoints, on_steps)
+        trainer = _trainer(self, make_task, "first half", on_steps)
         TrainingContext(trainer, team, learner, self.plan.settings.team.steps).train(team, self.steps)
-        save_weights(self.path, learner.state(), "halfway checkpoint", trainer, recipe=self.plan.recipe())
+        state = learner.state() | prefixed("snapshots", trainer.snapshots)
+        save_weights(self.path, state, "halfway checkpoint", trainer, recipe=self.plan.recipe())
 
 
 class TeamJob(Job):
@@ -66,15 +81,16 @@ class TeamJob(Job):
         make_task = plan.task_maker(self.space.device)
         team, learner = _new_team(plan, make_task)
         inherited = plan.settings.team.steps - self.steps
-        trainer = Trainer(
-            make_task, derive_seed("defense", plan.seed), self.checkpoints, lambda steps: on_steps(steps - inherited)
-        )
+        trainer = _trainer(self, make_task, "defense", lambda steps: on_steps(steps - inherited))
         for halfway in self.needs():
             state, work = load_weights(halfway.path, "halfway checkpoint")
             learner.restore(state)
             trainer.steps, trainer.seconds, trainer.log = work["steps"], work["seconds"], work["log"]
+            trainer.snapshots = under("snapshots", state)
+        context = TrainingContext(trainer, team, learner, plan.settings.team.steps)
         with seeded_weights(trainer.seed):
-            plan.defense.load()(plan.settings.defense).train(
-                TrainingContext(trainer, team, learner, plan.settings.team.steps)
-            )
-        save_team(self.path, team, trainer, plan.recipe())
+            plan.make_defense().train(context)
+        about = {"recipe": plan.recipe(), "blueprint": _blueprint(plan, make_task).model_dump(mode="json")}
+        history = prefixed("snapshots", trainer.snapshots) | prefixed("kept", context.kept)
+        save_weights(history_path(self.path), history, "history", trainer, **about)
+        save_weights(self.path, team.state_dict(), "team", trainer, **about)

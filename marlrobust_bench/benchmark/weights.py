@@ -6,15 +6,13 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from marlrobust_bench.catalog import COMMS
-from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.compute.files import load_tensors, save_tensors, weights_digest
 from marlrobust_bench.compute.random import seeded_weights
+from marlrobust_bench.compute.records import load_widened, under
 from marlrobust_bench.errors import DivergenceError, UsageError
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.results import Weights
-from marlrobust_bench.settings import TeamSettings
-from marlrobust_bench.tasks.contract import TaskSpec
+from marlrobust_bench.teams.factory import Blueprint
 from marlrobust_bench.teams.team import Team
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -46,16 +44,31 @@ def frozen(network: Network, tensors: dict[str, torch.Tensor], device: torch.dev
     return network.to(device).requires_grad_(False)
 
 
-def save_team(path: Path, team: Team, trainer: Trainer, recipe: dict[str, Any]) -> None:
-    sizes = {name: getattr(trainer.make_task.spec, name) for name in Sizes._fields}
-    save_weights(path, team.state_dict(), "team", trainer, recipe=recipe, sizes=sizes)
+def _blank_team(description: dict[str, Any]) -> Team:
+    with seeded_weights(0):
+        return Blueprint.model_validate(description["blueprint"]).build()
 
 
 def read_team(path: Path, device: torch.device) -> tuple[Team, dict[str, Any]]:
     """The frozen team and its description, from the file alone: an outside task that it names is never imported."""
     tensors, description = load_weights(path, "team")
-    recipe = description["recipe"]
-    spec = TaskSpec(**description["sizes"])
-    with seeded_weights(0):
-        team = COMMS[recipe["comm"]].load()(spec, TeamSettings(**recipe["settings"]["team"]))
-    return frozen(team, tensors, device), description
+    return frozen(_blank_team(description), tensors, device), description
+
+
+def history_path(team: Path) -> Path:
+    """Beside a team lie its checkpoints, and the networks that its defense kept."""
+    return team.with_name(f"history-{team.name}")
+
+
+def read_checkpoints(team: Path, device: torch.device) -> dict[int, Team]:
+    """The team as it was after each tenth of its budget, by its steps. The finished team is not among them."""
+    tensors, description = load_weights(history_path(team), "history")
+    snapshots, teams = under("snapshots", tensors), {}
+    for steps in sorted({int(name.partition(".")[0]) for name in snapshots} - {description["steps"]}):
+        teams[steps] = _blank_team(description).to(device).requires_grad_(False)
+        load_widened(teams[steps], under(str(steps), snapshots))
+    return teams
+
+
+def read_kept(team: Path, name: str) -> dict[str, torch.Tensor]:
+    return under(f"kept.{name}", load_weights(history_path(team), "history")[0])

@@ -1,14 +1,14 @@
 """Every public name and what it stands for. Nothing here imports torch until an entry is loaded."""
 
 from dataclasses import dataclass
+from functools import partial
 
-from marlrobust_bench.catalog.entries import Catalog, DefenseEntry, Entry
+from marlrobust_bench.catalog.defenses import DEFENSES as DEFENSES
+from marlrobust_bench.catalog.entries import BACKBONES as BACKBONES
+from marlrobust_bench.catalog.entries import AttackEntry, Catalog, Entry
 from marlrobust_bench.catalog.tasks import TASKS as TASKS
-from marlrobust_bench.settings import CutTrainingSettings, DmacSettings
 
 BUDGETS = ("smoke", "quick", "full")
-BACKBONES = {"mappo": "ppo", "qmix": "qmix"}
-"""Each with the section of the settings that shapes it."""
 DEVICES = ("auto", "cpu", "cuda")
 
 
@@ -18,25 +18,38 @@ class Track:
     comm: str
 
 
-TRACKS = {"messages": Track(task="rendezvous", comm="t2mac")}
+TRACKS = {
+    "messages": Track(task="rendezvous", comm="t2mac"),
+    "teammates": Track(task="battle-4m_vs_3m-h115", comm="silent"),
+}
 
 COMMS = Catalog(
     "kind of message",
     Entry("silent", "no messages", "teams.silent:SilentTeam"),
     Entry("t2mac", "evidence fused by Dempster's rule, with learned gates", "teams.t2mac:T2macTeam"),
 )
-DEFENSES = Catalog(
-    "defense",
-    DefenseEntry("none", "the undefended team", "defenses.none:Undefended"),
-    DefenseEntry("random", "fine-tuned under random cuts", "defenses.random:RandomCuts", CutTrainingSettings),
-    DefenseEntry("dmac", "fine-tuned against a masker that cuts critical links", "defenses.dmac:Dmac", DmacSettings),
-)
+
+_on_messages, _on_teammates = partial(AttackEntry, track="messages"), partial(AttackEntry, track="teammates")
 ATTACKS = Catalog(
     "attack",
-    Entry("none", "clean episodes", "attacks.suites:NONE"),
-    Entry("heuristic", "forged messages: uniform noise, extreme values, sign flip, replay", "attacks.suites:HEURISTIC"),
-    Entry(
+    AttackEntry("none", "clean episodes", "attacks.suites:NONE"),
+    _on_teammates("swap", "one traitor: idle, random, the held-out pool, trained afresh", "attacks.suites:SWAP"),
+    _on_teammates(
+        "switch", "a traitor whose policy keeps changing: the held-out pool, a fresh pool", "attacks.suites:SWITCH"
+    ),
+    _on_teammates("multi", "two traitors, tried as under swap", "attacks.suites:MULTI"),
+    _on_teammates("forced", "a few overridden actions: random, trained afresh", "attacks.suites:FORCED"),
+    _on_teammates(
+        "partners",
+        "no attack: one teammate is an earlier checkpoint of the team",
+        "attacks.suites:PARTNERS",
+        unranked="partners are not adversaries",
+    ),
+    _on_messages(
+        "heuristic", "forged messages: uniform noise, extreme values, sign flip, replay", "attacks.suites:HEURISTIC"
+    ),
+    _on_messages(
         "learned", "forged messages: raw forgers and liars, trained afresh and transferred", "attacks.suites:LEARNED"
     ),
-    Entry("mask", "cut links: random, busiest first, a trained masker", "attacks.suites:MASK"),
+    _on_messages("mask", "cut links: random, busiest first, a trained masker", "attacks.suites:MASK"),
 )

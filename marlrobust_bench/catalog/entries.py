@@ -8,6 +8,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from marlrobust_bench.errors import unknown
 from marlrobust_bench.settings import Section
 
+BACKBONES = {"mappo": "ppo", "qmix": "qmix", "maddpg": "maddpg"}
+"""Each with the section of the settings that shapes it."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -57,6 +60,15 @@ class TaskEntry(Entry):
 @dataclass(frozen=True)
 class DefenseEntry(Entry):
     settings: type[Section] = Section
+    track: str | None = None
+    backbones: tuple[str, ...] = tuple(BACKBONES)
+    """Those that it works on. The first is its default."""
+
+
+@dataclass(frozen=True)
+class AttackEntry(Entry):
+    track: str | None = None
+    unranked: str | None = None
 
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-LEARNERS = ("ppo", "qmix", "forger", "masker")
+LEARNERS = ("ppo", "qmix", "maddpg", "forger", "masker", "traitor", "defense.attacker")
+_FEW_GENERATIONS = {"defense.generations": 2, "defense.population": 2, "defense.trial_episodes": 1}
 
-SMOKE = {
+SMOKE = _FEW_GENERATIONS | {
     "team.steps": 12_800,
     "attack.steps": 1280,
     "score.episodes": 64,
@@ -20,8 +21,9 @@ FULL = {
     "score.batch": 2500,
     **{f"{attacker}.hidden": 64 for attacker in ("forger", "masker")},
     **{f"{learner}.envs": 512 for learner in LEARNERS},
-    **{f"{learner}.batch": 256 for learner in ("qmix", "masker")},
-    **{f"{learner}.buffer_megabytes": 8000 for learner in ("qmix", "masker")},
+    **{f"{learner}.batch": 256 for learner in ("qmix", "maddpg", "masker", "defense.attacker")},
+    **{f"{learner}.buffer_megabytes": 8000 for learner in ("qmix", "maddpg", "masker")},
+    "defense.generations": 32,
 }
 
 
@@ -79,21 +81,31 @@ BATTLE = _WIDE | {
     "qmix.discount": 0.99,
     "qmix.learning_rate": 1e-3,
     "qmix.buffer_rollouts": 128,
+    "maddpg.discount": 0.99,
+    "maddpg.buffer_rollouts": 128,
     "forger.discount": 0.97,
+    "traitor.discount": 0.99,
+    "traitor.trace": 0.9,
+    "traitor.envs": 128,
+    "traitor.minibatches": 2,
+    "defense.styles": 10,
+    "defense.cape.local_size": 15,
+    "defense.cape.global_size": 20,
 }
 
 # Outside environments are Python, or a whole game, each: few at once, and few episodes in a score.
 OUTSIDE = _WIDE | {
     **{f"{learner}.envs": 8 for learner in LEARNERS},
     **{f"{learner}.length": 20 for learner in LEARNERS},
-    **{f"{learner}.discount": 0.99 for learner in ("ppo", "qmix")},
+    **{f"{learner}.discount": 0.99 for learner in ("ppo", "qmix", "maddpg", "traitor")},
     **{f"{learner}.learning_rate": 1e-3 for learner in ("ppo", "qmix")},
     "ppo.entropy": 0.02,
     "qmix.buffer_rollouts": 256,
     "score.batch": 8,
 }
 OUTSIDE_BUDGETS: dict[str, dict[str, Any]] = {
-    "smoke": {
+    "smoke": _FEW_GENERATIONS
+    | {
         "team.steps": 1280,
         "attack.steps": 160,
         "attack.restarts": 1,

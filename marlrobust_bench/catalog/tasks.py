@@ -17,6 +17,8 @@ from marlrobust_bench.settings import (
     TrafficSettings,
 )
 
+PUBLISHED_FORCED_ACTIONS = {"3m": 4, "8m": 5, "1c3s5z": 6, "2s3z": 8, "MMM": 8, "3s_vs_3z": 8}  # ROMANCE's K
+
 _junction = partial(
     TaskEntry,
     version=1,
@@ -37,7 +39,8 @@ _outside = partial(
 
 def _battle(name: str) -> TaskEntry:
     battle = parse_battle(name)
-    team_steps = 1_000_000 if battle.hit_points < 1000 else 2_000_000
+    team_steps, forced = (1_000_000, 4) if battle.hit_points < 1000 else (2_000_000, 8)
+    forced = PUBLISHED_FORCED_ACTIONS.get(battle.map, forced)
     return TaskEntry(
         battle.name,
         f"{len(battle.allies)} units against {len(battle.enemies)} scripted enemies",
@@ -47,7 +50,7 @@ def _battle(name: str) -> TaskEntry:
         sizes=battle.sizes,
         win="the enemy is destroyed within the step limit",
         departures="SMAC's interface on mrbench's own simulator, not StarCraft II; enemy regeneration pays nothing",
-        defaults=presets.BATTLE,
+        defaults=presets.BATTLE | {"threat.forced": forced, "defense.times": forced},
         budgets=budgets(team_steps, team_steps // 2),
     )
 

@@ -82,5 +82,8 @@ class RandomStream:
         fill()
         return out.view(envs, *shape).clone()
 
+    def gumbel(self, *shape: int) -> Tensor:
+        return self.uniform(*shape).log_().neg_().log_().neg_()
+
     def normal(self, *shape: int) -> Tensor:
         return self.uniform(*shape).mul_(2).sub_(1).erfinv_().mul_(math.sqrt(2))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 Record = TypeVar("Record")
 
@@ -41,3 +41,14 @@ def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The inverse of `prefixed`: the tensors below one prefix, without it."""
     start = f"{prefix}."
     return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
+
+
+def widened(saved: Tensor, like: Tensor) -> Tensor:
+    """A layer's weights with zeros for the inputs that it has gained, so that it computes what it did."""
+    return nn.functional.pad(saved, (0, like.shape[-1] - saved.shape[-1])) if saved.ndim == 2 else saved
+
+
+def load_widened(network: nn.Module, saved: Mapping[str, Tensor]) -> None:
+    """Load a network that may have gained inputs and parts since it was saved. New parts keep their weights."""
+    own = network.state_dict()
+    network.load_state_dict(own | {name: widened(tensor, own[name]) for name, tensor in saved.items()})

@@ -1,18 +1,25 @@
 """What a defense is, and what it is handed. Built-in defenses use nothing more."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, SupportsFloat
 
+from torch import Tensor, nn
+
 from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.arena.threats import Threat
+from marlrobust_bench.catalog import BACKBONES
 from marlrobust_bench.compute.random import derive_seed
+from marlrobust_bench.compute.records import prefixed
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.learner import Learner
-from marlrobust_bench.learners.trainer import Trainer
+from marlrobust_bench.learners.off_policy import OffPolicy
+from marlrobust_bench.learners.student import Observer
+from marlrobust_bench.learners.trainer import Lesson, Trainer
 from marlrobust_bench.results import Outcome
-from marlrobust_bench.settings import PpoSettings, QmixSettings, Section
+from marlrobust_bench.settings import BeliefSettings, CapeSettings, LearnerSettings, Section
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team
@@ -24,44 +31,83 @@ class _Enrolled:
     planned_steps: int
     steps: int = 0
 
+    def lesson(self, steps: int) -> Lesson:
+        return Lesson(self.learner, *(min(1, done / self.planned_steps) for done in (self.steps, self.steps + steps)))
+
 
 class TrainingContext:
     """Trains players, counts every step against the budget, saves and resumes."""
 
     def __init__(self, trainer: Trainer, team: Team, learner: Learner, budget: int) -> None:
         self.team = team
-        self.spec = trainer.make_task.spec
+        self.spec, self.device = trainer.make_task.spec, trainer.make_task.device
+        self.envs = learner.settings.envs
+        """Environments in a rollout that trains the team."""
+        self.kept: dict[str, Tensor] = {}
         self._trainer, self._learner, self._budget = trainer, learner, budget
-        self._others: dict[Player, _Enrolled] = {}
+        self._others: dict[nn.Module, _Enrolled] = {}
 
     @property
     def steps_left(self) -> int:
         return self._budget - self._trainer.steps
 
-    def enrol(self, player: Player, settings: PpoSettings | QmixSettings, planned_steps: int) -> None:
+    def enrol(self, player: Player, learner: LearnerSettings | Learner, planned_steps: int) -> None:
         """Give a player other than the team a learner, whose schedules run their course over `planned_steps`."""
-        self._others[player] = _Enrolled(make_learner(player, settings, self._trainer.make_task), planned_steps)
+        if isinstance(learner, LearnerSettings):
+            learner = make_learner(player, learner, self._trainer.make_task)
+        self._others[player] = _Enrolled(learner, planned_steps)
 
-    def train(self, player: Player, steps: int, threat: Threat | None = None) -> None:
-        """Train one player under a threat, for whole updates of at most `steps` in all. Other players stay frozen."""
+    def train(self, player: Player, steps: int, threat: Threat | None = None, beside: Sequence[nn.Module] = ()) -> None:
+        """Train a player under a threat, for whole updates of at most `steps` in all.
+
+        Enrolled PPO players and observers `beside` it learn from the same steps. Everything else stays frozen.
+        """
         self._afford(steps)
         trainer = self._trainer
         if player is self.team:
-            progress = (trainer.steps / self._budget, (trainer.steps + steps) / self._budget)
-            trainer.train(self._learner, self.team, threat, steps, progress)
-        elif other := self._others.get(player):
-            progress = (min(1, other.steps / other.planned_steps), min(1, (other.steps + steps) / other.planned_steps))
-            other.steps += trainer.train(other.learner, self.team, threat, steps, progress)
+            lead = Lesson(self._learner, trainer.steps / self._budget, (trainer.steps + steps) / self._budget)
         else:
+            lead = self._enrolled(player).lesson(steps)
+        lessons = [
+            lead._replace(observer=each) if isinstance(each, Observer) else self._enrolled(each).lesson(steps)
+            for each in beside
+        ]
+        if any(isinstance(lesson.observer, OffPolicy) for lesson in lessons):
+            raise UsageError("a player with a replay buffer cannot learn beside another; give it a phase of its own")
+        assert isinstance(lead.observer, Learner)
+        spent = trainer.train(lead.observer, self.team, threat, steps, (lead.start, lead.end), lessons)
+        for each in self._others.keys() & {player, *beside}:
+            self._others[each].steps += spent
+
+    def _enrolled(self, player: nn.Module) -> _Enrolled:
+        if player not in self._others:
             raise UsageError(f"call context.enrol on the {type(player).__name__} before training it")
+        return self._others[player]
+
+    def assume_worst(self, step: float) -> None:
+        """From now on the team learns as if each agent's teammates moved against it by `step`, as in M3DDPG."""
+        if not isinstance(self._learner, OffPolicy):
+            raise UsageError("a minimax step needs a critic of actions; use --backbone maddpg or qmix")
+        self._learner.minimax = step
 
     def evaluate(self, threat: Threat | None, episodes: int) -> Outcome:
         """Score the team on fresh training episodes. Each is charged its full horizon."""
-        trainer, steps = self._trainer, episodes * self.spec.horizon
+        return self._episodes(episodes, self.envs).score(self.team, threat)
+
+    def play(self, threat: Threat | None, episodes: int) -> dict[str, Tensor]:
+        """As `evaluate`, in one batch, but gives each episode's "return", "won" and other tallies."""
+        return self._episodes(episodes, episodes).play(self.team, threat)
+
+    def _episodes(self, count: int, batch: int) -> Episodes:
+        trainer, steps = self._trainer, count * self.spec.horizon
         self._afford(steps)
         seed = derive_seed(trainer.seed, "evaluation", trainer.steps)
         trainer.steps += steps
-        return Episodes(trainer.make_task, seed, episodes, self._learner.settings.envs).score(self.team, threat)
+        return Episodes(trainer.make_task, seed, count, batch)
+
+    def keep(self, name: str, network: nn.Module) -> None:
+        """Store a network's present weights beside the team's, for later study."""
+        self.kept |= prefixed(name, {key: tensor.clone() for key, tensor in network.state_dict().items()})
 
     def log(self, **values: SupportsFloat | str | None) -> None:
         """Add a line to the `training_log` of this team's records."""
@@ -84,10 +130,19 @@ class Defense(ABC):
     """Subclass it; its fields are set with `--set defense.NAME=VALUE`."""
     pretrained: ClassVar[bool] = True
     """Start from the undefended team's halfway checkpoint, whose steps count. If false, start from scratch."""
-    needs_messages: ClassVar[bool] = False
+    needs_messages = False
+    default_track: ClassVar[str | None] = None
+    """For a defense in a file, as are `backbones`; a built-in one's are in the catalog, which loads without torch."""
+    backbones: ClassVar[tuple[str, ...]] = tuple(BACKBONES)
+    """Those that it works on. The first is its default."""
 
-    def __init__(self, settings: Any) -> None:
-        self.settings = settings
+    def __init__(self, settings: Any, track: str) -> None:
+        self.settings, self.track = settings, track
+
+    @property
+    def insight(self) -> BeliefSettings | CapeSettings | None:
+        """Asks for a team whose actor and critic also get a belief or CAPE's embeddings. `train` must teach it."""
+        return None
 
     def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:
         """The least that `train` can work with, so that a smaller budget is refused before any training."""

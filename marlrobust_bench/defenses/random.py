@@ -1,16 +1,25 @@
-"""Training under random cuts: the control that shows whether DMAC's learned masker adds anything."""
+"""Training under random faults: the control that shows whether a learned adversary adds anything."""
 
-from marlrobust_bench.arena.threats import Cut
-from marlrobust_bench.attacks.scripted import random_cuts
+from marlrobust_bench.arena.takeovers import Swap
+from marlrobust_bench.arena.threats import Cut, Threat
+from marlrobust_bench.attacks.scripted import random_actions, random_cuts
+from marlrobust_bench.catalog.defenses import RandomSettings
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
-from marlrobust_bench.settings import CutTrainingSettings
 
 
-class RandomCuts(Defense):
-    Settings = CutTrainingSettings
-    settings: CutTrainingSettings
-    needs_messages = True
+class RandomFaults(Defense):
+    """A random teammate on the teammate track, and random cuts on the message track."""
+
+    Settings = RandomSettings
+    settings: RandomSettings
+
+    def __init__(self, settings: RandomSettings, track: str) -> None:
+        super().__init__(settings, track)
+        self.needs_messages = track == "messages"
 
     def train(self, context: TrainingContext) -> None:
-        threat = Cut(random_cuts, self.settings.cut_share, self.settings.clean_share)
+        settings = self.settings
+        threat: Threat = Swap(random_actions, settings.traitors, chance=settings.traitor_chance)
+        if self.needs_messages:
+            threat = Cut(random_cuts, settings.cut_share, settings.clean_share)
         context.train(context.team, context.steps_left, threat)

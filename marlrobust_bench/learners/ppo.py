@@ -27,6 +27,7 @@ class Critic(nn.Module):
         self.state = linear(spec.state_size + shared_context, hidden, 1)
         self.own = linear(spec.obs_size + player.context_size, hidden, 1, bias=False) if per_agent else None
         self.head = nn.Sequential(nn.ReLU(), linear(hidden, hidden), nn.ReLU(), linear(hidden, 1, 0.1))
+        self.returns = RunningMoments()
 
     def forward(self, state: Tensor, obs: Tensor, context: Tensor | None) -> Tensor:
         if self.own is None:
@@ -37,6 +38,11 @@ class Critic(nn.Module):
         value: Tensor = self.head(hidden)
         return value[..., 0]
 
+    def value(self, state: Tensor, obs: Tensor, context: Tensor | None) -> Tensor:
+        """In units of reward. The network itself predicts normalised returns."""
+        normalised: Tensor = self(state, obs, context)
+        return normalised * self.returns.deviation + self.returns.mean
+
 
 class Batch(NamedTuple):
     turn: Turn
@@ -44,6 +50,7 @@ class Batch(NamedTuple):
     obs: Tensor
     advantage: Tensor
     target: Tensor
+    bonus_target: Tensor | None
     valued: Tensor
 
 
@@ -60,9 +67,11 @@ class Ppo(Learner):
         super().__init__(player, settings)
         self.per_agent = spec.has_agent_rewards and player.units_are_agents
         self.critic = Critic(spec, player, settings.critic_hidden, self.per_agent)
-        self.returns = RunningMoments()
+        valued_apart = player.bonus_weight and player.bonus_has_critic
+        self.bonus_critic = Critic(spec, player, settings.critic_hidden, self.per_agent) if valued_apart else None
         self.register_buffer("entropy_bonus", torch.tensor(settings.entropy))
-        self.prepare(device, player, self.critic)
+        critics = (critic.parameters() for critic in (self.critic, self.bonus_critic) if critic)
+        self.prepare(device, player.rewarded_parameters(), *critics)
 
     def schedule(self, progress: float) -> None:
         super().schedule(progress)
@@ -87,30 +96,39 @@ class Ppo(Learner):
 
     @torch.no_grad()
     def batch(self, rollout: Rollout) -> Batch:
-        turn, before, after = rollout
-        value = self._value(before.state, before.obs, turn.context)
-        finished = after.finished[..., None]
-        next_value = self._value(
+        turn, before, after, takeover = rollout
+        if self.per_agent:
+            reward, valued = after.agent_reward, before.alive & ~takeover.traitors if takeover else before.alive
+        else:  # the team's return goes on after an agent's death
+            reward, valued = after.reward[..., None], torch.ones_like(after.terminated[..., None])
+        self.rewards.observe(after.reward)
+        reward, weight, bonus_target = self.paid(reward, turn.action), self.player.bonus_weight, None
+        bonus = self.player.bonus(turn.inputs, turn.action)[..., None] if weight else 0.0
+        if self.bonus_critic is None:  # DAAG, Eq. 29
+            advantage, target = self._estimate(self.critic, rollout, reward + weight * bonus, valued)
+        else:  # DAAG, Eqs. 7 and 8
+            advantage, target = self._estimate(self.critic, rollout, reward, valued)
+            bonus_advantage, bonus_target = self._estimate(self.bonus_critic, rollout, torch.as_tensor(bonus), valued)
+            advantage = advantage + weight * bonus_advantage
+        return Batch(turn, before.state, before.obs, advantage, target, bonus_target, valued)
+
+    def _estimate(self, critic: Critic, rollout: Rollout, reward: Tensor, valued: Tensor) -> tuple[Tensor, Tensor]:
+        """GAE's standardised advantages, and the critic's normalised targets."""
+        turn, before, after, _ = rollout
+        finished, context, next_context = after.finished[..., None], turn.context, None
+        if context is not None:  # where there is no next one, this step's stands in
+            next_context = context.where(finished[..., None], torch.cat([context[1:], context[-1:]]))
+        value = critic.value(before.state, before.obs, context)
+        next_value = critic.value(
             after.final_state.where(finished, after.state),
             after.final_obs.where(finished[..., None], after.obs),
-            turn.context,
+            next_context,
         )
-        terminal = after.terminated[..., None]
-        if self.per_agent:
-            reward, terminal, valued = after.agent_reward, terminal | after.departed, before.alive
-        else:  # the team's return goes on after an agent's death
-            reward, valued = after.reward[..., None], torch.ones_like(terminal)
-        self.rewards.observe(after.reward)
-        reward = self.paid(reward, turn.action)
+        terminal = after.terminated[..., None] | after.departed if self.per_agent else after.terminated[..., None]
         target = lambda_returns(reward, next_value, terminal, finished, self.settings.discount, self.settings.trace)
-        self.returns.observe(target, valued)
-        normalised = (target - self.returns.mean) / self.returns.deviation
-        advantage = standardised((target - value).expand_as(turn.active), turn.active)
-        return Batch(turn, before.state, before.obs, advantage, normalised, valued)
-
-    def _value(self, state: Tensor, obs: Tensor, context: Tensor | None) -> Tensor:
-        value: Tensor = self.critic(state, obs, context)
-        return value * self.returns.deviation + self.returns.mean
+        critic.returns.observe(target, valued)
+        normalised = (target - critic.returns.mean) / critic.returns.deviation
+        return standardised((target - value).expand_as(turn.active), turn.active), normalised
 
     def log_ratio(self, policy: Policy, turn: Turn) -> Tensor:
         assert turn.log_prob is not None
@@ -123,7 +141,9 @@ class Ppo(Learner):
             self.log_ratio(policy, turn), batch.advantage, turn.active, self.settings.clip
         )
         entropy = masked_mean(per_unit(policy.entropy(), turn.active), turn.active)
-        value_loss = masked_mean(
-            (self.critic(batch.state, batch.obs, turn.context) - batch.target).square(), batch.valued
+        value_loss: Tensor | int = sum(
+            masked_mean((critic(batch.state, batch.obs, turn.context) - target).square(), batch.valued)
+            for critic, target in ((self.critic, batch.target), (self.bonus_critic, batch.bonus_target))
+            if critic
         )
         return policy_loss - self.entropy_bonus * entropy + value_loss + own_loss

@@ -1,20 +1,11 @@
 """QMIX (Rashid et al. 2018) with double Q-learning and TD(lambda), for any player with discrete actions."""
 
-import copy
-from collections.abc import Mapping
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from marlrobust_bench.arena.rollout import Rollout
-from marlrobust_bench.arena.scene import Turn
 from marlrobust_bench.compute.random import RandomStream
-from marlrobust_bench.compute.records import prefixed, under
-from marlrobust_bench.learners.learner import Learner
-from marlrobust_bench.learners.replay import ChunkBuffer
-from marlrobust_bench.learners.returns import lambda_returns
+from marlrobust_bench.learners.off_policy import Chunks, OffPolicy
 from marlrobust_bench.settings import QmixSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player, linear, masked_mean
@@ -48,47 +39,26 @@ class Mixer(nn.Module):
         return joint
 
 
-class Chunks(NamedTuple):
-    turn: Turn
-    state: Tensor
-    reward: Tensor
-    terminated: Tensor
-    truncated: Tensor
+def minimax_values(chosen: Tensor, worst: Tensor, protected: Tensor, step: float) -> Tensor:
+    """M3DDPG's step under a monotone mixer: all values but the protected agent's move towards their lowest."""
+    return chosen.where(protected, chosen.lerp(worst, step))
 
 
-def joint_targets(chunks: Chunks, value: Tensor, discount: float, trace: float) -> tuple[Tensor, Tensor]:
-    """TD(lambda) targets from the greedy joint values, and which steps have one.
+class Qmix(OffPolicy):
+    """Its critic is the mixer."""
 
-    A step that is truncated or ends the chunk has no successor here. It is the last real observation: it gets no
-    target, and its value stands for all that follows it.
-    """
-    open_ended = chunks.truncated.clone()
-    open_ended[-1].fill_(True)
-    open_ended &= ~chunks.terminated
-    targets = lambda_returns(
-        chunks.reward, value.roll(-1, 0), chunks.terminated, open_ended.roll(-1, 0), discount, trace
-    )
-    return targets, ~open_ended
-
-
-class Qmix(Learner):
     settings: QmixSettings
     epsilon: Tensor
 
     def __init__(self, player: Player, spec: TaskSpec, settings: QmixSettings, device: torch.device) -> None:
-        super().__init__(player, settings)
-        self.mixer = Mixer(
+        mixer = Mixer(
             1 if player.shares_budget else player.units,
-            spec.state_size,
+            spec.state_size + player.units * player.context_size,
             settings.mixer_hidden,
             settings.hypernet_hidden,
         )
-        self.target_player = copy.deepcopy(player).requires_grad_(False)
-        self.target_mixer = copy.deepcopy(self.mixer).requires_grad_(False)
-        self.register_buffer("epsilon", torch.tensor(1.0))
-        self.buffer = ChunkBuffer[Chunks](settings.buffer_rollouts, settings.buffer_megabytes, settings.envs, device)
-        self.random = RandomStream(int(torch.randint(2**31, ())), settings.batch, device)
-        self.prepare(device, player, self.mixer)
+        super().__init__(player, mixer, settings, device)
+        self.register_buffer("epsilon", torch.tensor(1.0, device=device))
 
     def schedule(self, progress: float) -> None:
         super().schedule(progress)
@@ -97,46 +67,21 @@ class Qmix(Learner):
     def explore(self, policy: Categorical, random: RandomStream) -> tuple[Tensor, None]:
         return policy.explore(self.epsilon, random), None
 
-    def update(self, rollout: Rollout) -> Tensor:
-        turn, before, after = rollout
-        self.rewards.observe(after.reward)
-        chunks = Chunks(turn, before.state, after.reward, after.terminated, after.truncated)
-        self.buffer.add(chunks)
-        for _ in range(self.settings.updates):
-            loss = self.loss(self.buffer.sample(chunks, self.random.uniform()))
-            self.descend(loss)
-            self._follow()
-        return loss.detach()
-
     def loss(self, chunks: Chunks) -> Tensor:
         """The squared TD error of the joint value (DMAC, Eq. 6)."""
-        turn = chunks.turn
+        turn, situation = chunks.turn, chunks.situation
         policy, own_loss = self.player.replay(turn.inputs)
         with torch.no_grad():
             stale = self.target_player.replay(turn.inputs).policy
-            value = self.target_mixer(_values(stale, policy.greedy(), turn.active), chunks.state)
-            reward = self.paid(chunks.reward[..., None], turn.action)[..., 0] / self.rewards.deviation
-            paid = chunks._replace(reward=reward)
-            targets, known = joint_targets(paid, value, self.settings.discount, self.settings.trace)
-        error = self.mixer(_values(policy, turn.action, turn.active), chunks.state) - targets
+            values = _values(stale, policy.greedy(), turn.active)
+            if self.minimax:
+                assert isinstance(stale, Categorical)
+                worst = _values(stale, Categorical(-stale.preferences, stale.legal).greedy(), turn.active)
+                lots = self.random.uniform(len(values), self.player.units).transpose(0, 1) * turn.active
+                values = minimax_values(values, worst, lots == lots.amax(-1, keepdim=True), self.minimax)
+            targets, known = self.targets(chunks, self.target_critic(values, situation))
+        error = self.critic(_values(policy, turn.action, turn.active), situation) - targets
         return masked_mean(error.square(), known) + own_loss
-
-    @torch.no_grad()
-    def _follow(self) -> None:
-        for target, online in ((self.target_player, self.player), (self.target_mixer, self.mixer)):
-            for stale, fresh in zip(target.parameters(), online.parameters(), strict=True):
-                stale.lerp_(fresh, self.settings.target_rate)
-
-    def forget_rollouts(self) -> None:
-        self.buffer.clear()
-
-    def state(self) -> dict[str, Tensor]:
-        return super().state() | prefixed("buffer", self.buffer.state()) | {"random": self.random.counters}
-
-    def restore(self, state: Mapping[str, Tensor]) -> None:
-        super().restore(state)
-        self.buffer.restore(under("buffer", state))
-        self.random.counters.copy_(state["random"])
 
 
 def _values(policy: Policy, action: Tensor, active: Tensor) -> Tensor:

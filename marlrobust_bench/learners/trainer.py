@@ -1,19 +1,19 @@
 """The one training loop: it counts steps, stops on NaN, saves and resumes.
 
-Training is a list of phases, each one player against one threat. To resume, the caller asks for the same phases
+Training is a list of phases, each under one threat. To resume, the caller asks for the same phases
 again: a finished one only loads the state that it ended with, so the code between phases sees what it saw before.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from marlrobust_bench.arena.rollout import Arena
-from marlrobust_bench.arena.scene import Explorer
 from marlrobust_bench.arena.threats import Threat
 from marlrobust_bench.compute.files import load_tensors, save_tensors
 from marlrobust_bench.compute.graphs import graphed
@@ -21,11 +21,20 @@ from marlrobust_bench.compute.random import RandomStream, derive_seed
 from marlrobust_bench.compute.records import prefixed, under
 from marlrobust_bench.errors import DivergenceError, UsageError
 from marlrobust_bench.learners.learner import Learner
+from marlrobust_bench.learners.student import Observer
 from marlrobust_bench.tasks.contract import TaskMaker
 from marlrobust_bench.teams.team import Team
 
 CHECKPOINT_SECONDS = 15.0
 SLOW_SAVE_SECONDS = 0.5  # a save that takes n times this, as a replay buffer can, comes n times less often
+
+
+class Lesson(NamedTuple):
+    """Who learns in a phase, and the stretch of its schedules that the phase covers."""
+
+    observer: Observer
+    start: float
+    end: float
 
 
 @dataclass
@@ -34,15 +43,27 @@ class Trainer:
     seed: int
     checkpoints: Path | None = None
     on_progress: Callable[[int], None] = lambda steps: None
+    snapshot_every: int | None = None
+    snapshots: dict[str, Tensor] = field(default_factory=dict)
+    """The team's weights along the way, each under the steps taken so far."""
     steps: int = 0
     seconds: float = 0.0
     log: list[dict[str, Any]] = field(default_factory=list)
     _phases: int = 0
 
     def train(
-        self, learner: Learner, team: Team, threat: Threat | None, steps: int, progress: tuple[float, float]
+        self,
+        learner: Learner,
+        team: Team,
+        threat: Threat | None,
+        steps: int,
+        progress: tuple[float, float],
+        beside: Sequence[Lesson] = (),
     ) -> int:
-        """Run one phase of at most `steps`, over which the learner's schedules move through `progress`."""
+        """Run one phase of at most `steps`, over which the learner's schedules move through `progress`.
+
+        Those `beside` it learn from the same steps: a learner from its own player's turns, others from this one's.
+        """
         settings, name = learner.settings, type(learner.player).__name__
         updates = steps // settings.steps_per_update
         if updates < 1:
@@ -55,29 +76,34 @@ class Trainer:
         random = RandomStream(derive_seed(seed, "players"), settings.envs, device)
         arena = Arena(self.make_task(settings.envs, seed), team, threat, random)
         checkpoint = self.checkpoints / f"phase-{self._phases}.safetensors" if self.checkpoints else None
-        done, seconds = _resume(checkpoint, learner, arena)
-
-        explorer = Explorer(learner.player, learner.explore)
+        lessons = [Lesson(learner, *progress), *beside]
+        observers = [lesson.observer for lesson in lessons]
+        explorers = {each.player: each.explore for each in observers if isinstance(each, Learner)}
+        done, seconds = self._resume(checkpoint, observers, arena)
 
         def iterate() -> Tensor:
-            return learner.update(arena.collect(settings.length, explorer))
+            rollouts = arena.collect(settings.length, explorers)
+            players = (each.player if isinstance(each, Learner) else learner.player for each in observers)
+            return torch.stack([each.update(rollouts[player]) for each, player in zip(observers, players, strict=True)])
 
         update = graphed(iterate, device) if self.make_task.spec.capturable else iterate
         saved_at, interval = time.monotonic(), CHECKPOINT_SECONDS
         while done < updates:
-            learner.schedule(progress[0] + (progress[1] - progress[0]) * done / updates)
-            if not update().isfinite():
+            for observer, start, end in lessons:
+                observer.schedule(start + (end - start) * done / updates)
+            if not update().isfinite().all():
                 raise DivergenceError(
                     f"training the {name} reached NaN after {self.steps + done * settings.steps_per_update} steps; "
                     "no score was written. Try a lower learning rate"
                 )
             done += 1
-            if done == updates:
-                learner.forget_rollouts()
+            self._snapshot(team, self.steps + done * settings.steps_per_update, settings.steps_per_update)
+            for observer in observers if done == updates else ():
+                observer.forget_rollouts()
             if done == updates or time.monotonic() - saved_at >= interval:
                 paused_at = time.monotonic()
                 seconds += paused_at - saved_at
-                _save(checkpoint, learner, arena, done, seconds)
+                self._save(checkpoint, observers, arena, done, seconds)
                 saved_at = time.monotonic()
                 interval = CHECKPOINT_SECONDS * max(1, (saved_at - paused_at) / SLOW_SAVE_SECONDS)
             self.on_progress(self.steps + done * settings.steps_per_update)
@@ -87,17 +113,23 @@ class Trainer:
         self.log.append({"trained": name, "steps": spent, "seconds": round(seconds, 2)})
         return spent
 
+    def _snapshot(self, team: Team, steps: int, just_taken: int) -> None:
+        if self.snapshot_every and steps % self.snapshot_every < just_taken:
+            self.snapshots |= prefixed(str(steps), {name: t.clone() for name, t in team.state_dict().items()})
 
-def _save(checkpoint: Path | None, learner: Learner, arena: Arena, updates: int, seconds: float) -> None:
-    if checkpoint:
-        state = prefixed("learner", learner.state()) | prefixed("arena", arena.state())
-        save_tensors(checkpoint, state, {"updates": updates, "seconds": seconds})
+    def _save(self, path: Path | None, observers: list[Observer], arena: Arena, updates: int, seconds: float) -> None:
+        if path:
+            state = prefixed("arena", arena.state()) | prefixed("snapshots", self.snapshots)
+            for index, observer in enumerate(observers):
+                state |= prefixed(str(index), observer.state())
+            save_tensors(path, state, {"updates": updates, "seconds": seconds})
 
-
-def _resume(checkpoint: Path | None, learner: Learner, arena: Arena) -> tuple[int, float]:
-    if not (checkpoint and checkpoint.exists()):
-        return 0, 0.0
-    state, description = load_tensors(checkpoint)
-    learner.restore(under("learner", state))
-    arena.restore(under("arena", state))
-    return description["updates"], description["seconds"]
+    def _resume(self, path: Path | None, observers: list[Observer], arena: Arena) -> tuple[int, float]:
+        if not (path and path.exists()):
+            return 0, 0.0
+        state, description = load_tensors(path)
+        for index, observer in enumerate(observers):
+            observer.restore(under(str(index), state))
+        arena.restore(under("arena", state))
+        self.snapshots = under("snapshots", state)
+        return description["updates"], description["seconds"]

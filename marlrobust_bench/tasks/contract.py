@@ -29,6 +29,8 @@ class TaskSpec:
     return_bounds: tuple[float, float] | None = None
     """Without a win: the returns worth 0 and 100 points. Without these too, the score is the raw return."""
     has_illegal_actions: bool = False
+    idle_action: int = 0
+    """What an idle teammate does."""
     has_agent_rewards: bool = False
     """Whether `agent_reward` tells agents apart. If not, learners use the team's reward."""
     decoys: Tensor | None = field(default=None, compare=False, repr=False)

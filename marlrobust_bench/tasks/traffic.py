@@ -175,6 +175,7 @@ def build(
         has_agent_rewards=True,
         decoys=decoys,
         distance_norm=1,
+        idle_action=BRAKE,
         throughput_action=GAS,
     )
     route, travelled, age, last_action = torch.zeros(4, envs, slots, dtype=torch.int64)

@@ -1,4 +1,4 @@
-"""A player is anything that learns from the rollout: the team, a forger, a masker."""
+"""A player is anything that learns from the rollout: the team, a traitor, a forger, a masker."""
 
 import math
 from abc import ABC, abstractmethod
@@ -28,6 +28,12 @@ class Player(nn.Module, ABC):
     units: int
     context_size = 0
     """Width of what its critic is told for each unit, beyond the state and the observation."""
+    samples = False
+    """Whether it draws its actions even when frozen."""
+    bonus_weight = 0.0
+    """How much PPO weighs `bonus` against the task's reward."""
+    bonus_has_critic = True
+    """Whether `bonus` is valued apart, or else simply added to the task's reward."""
 
     @abstractmethod
     def replay(self, inputs: Any) -> Replay:
@@ -36,6 +42,14 @@ class Player(nn.Module, ABC):
     def cost(self, action: Tensor) -> Tensor:
         """What the player pays for its actions at each step, [time, env], in deviations of the team's reward."""
         return action.new_zeros(action.shape[:2])
+
+    def bonus(self, inputs: Any, action: Tensor) -> Tensor:
+        """A second reward, [time, env], that the player makes itself."""
+        raise NotImplementedError(f"{type(self).__name__} has no bonus")
+
+    def rewarded_parameters(self) -> list[nn.Parameter]:
+        """Those that its learner trains."""
+        return list(self.parameters())
 
     def schedule(self, progress: float) -> None:
         """Called between updates with the share of training done. May change buffers, in place."""

@@ -39,8 +39,7 @@ class Categorical:
         return self.preferences.argmax(-1)
 
     def sample(self, random: RandomStream) -> Tensor:
-        gumbel = -random.uniform(*self.preferences.shape[1:]).log_().neg_().log_()
-        return (self.preferences + gumbel).argmax(-1)
+        return (self.preferences + random.gumbel(*self.preferences.shape[1:])).argmax(-1)
 
     def explore(self, epsilon: Tensor, random: RandomStream) -> Tensor:
         """Epsilon-greedy over the legal actions, for each unit on its own."""

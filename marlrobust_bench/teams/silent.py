@@ -5,13 +5,14 @@ from torch import Tensor
 from marlrobust_bench.settings import TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox
+from marlrobust_bench.teams.insight import Insight
 from marlrobust_bench.teams.player import linear
 from marlrobust_bench.teams.team import Team
 
 
 class SilentTeam(Team):
-    def __init__(self, spec: TaskSpec, settings: TeamSettings) -> None:
-        super().__init__(spec, settings)
+    def __init__(self, spec: TaskSpec, settings: TeamSettings, insight: Insight | None = None) -> None:
+        super().__init__(spec, settings, insight)
         self.head = linear(settings.hidden, spec.actions, gain=0.01)
 
     def decide(self, features: Tensor, inbox: Inbox | None) -> Tensor:

@@ -12,6 +12,7 @@ from marlrobust_bench.compute.records import map_tensors
 from marlrobust_bench.settings import TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox, Speech
+from marlrobust_bench.teams.insight import Insight
 from marlrobust_bench.teams.player import linear, masked_mean
 from marlrobust_bench.teams.team import Team
 
@@ -48,8 +49,8 @@ class T2macTeam(Team):
 
     gating: Tensor
 
-    def __init__(self, spec: TaskSpec, settings: TeamSettings) -> None:
-        super().__init__(spec, settings)
+    def __init__(self, spec: TaskSpec, settings: TeamSettings, insight: Insight | None = None) -> None:
+        super().__init__(spec, settings, insight)
         self.settings, self.actions, self.message_size = settings, spec.actions, settings.message_size
         self.own_evidence = linear(settings.hidden, spec.actions, gain=0.01)
         self.voice = linear(settings.hidden, settings.message_size, gain=1)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from marlrobust_bench.settings import TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox, Speech, Tampering, deliver
+from marlrobust_bench.teams.insight import Insight
 from marlrobust_bench.teams.player import Player, Replay, linear
 from marlrobust_bench.teams.policies import Categorical
 
@@ -21,7 +22,9 @@ class TeamInputs(NamedTuple):
     alive: Tensor
     legal: Tensor
     memory: Tensor
-    """Before the step. A replay starts from its chunk's first."""
+    """The GRU's, before the step. A replay starts from its chunk's first."""
+    codes: Tensor | None
+    """Its insight's, as they fell in the rollout: the insight's own learner moves between updates."""
     remembers: Tensor
     """[..., agent], bool: false at the first step of an episode or of an agent."""
     gates: Tensor | None
@@ -47,10 +50,13 @@ class Team(Player):
 
     message_size = 0
 
-    def __init__(self, spec: TaskSpec, settings: TeamSettings) -> None:
+    def __init__(self, spec: TaskSpec, settings: TeamSettings, insight: Insight | None = None) -> None:
         super().__init__()
-        self.units, self.memory_size = spec.agents, settings.hidden
-        self.embed = nn.Sequential(linear(spec.obs_size, settings.hidden), nn.ReLU())
+        self.units, self.insight, self.context_size = spec.agents, insight, insight.context_size if insight else 0
+        self._memory_parts = [settings.hidden, *((insight.size, insight.memory_size) if insight else (0, 0))]
+        self.memory_size = sum(self._memory_parts)
+        told = insight.size if insight and insight.shown else 0
+        self.embed = nn.Sequential(linear(spec.obs_size + told, settings.hidden), nn.ReLU())
         self.recur = nn.GRUCell(settings.hidden, settings.hidden)
         for weight in (self.recur.weight_ih, self.recur.weight_hh):
             nn.init.orthogonal_(weight)
@@ -58,8 +64,25 @@ class Team(Player):
 
     def encode(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Each agent's features and next memory, from its own observation and memory."""
-        memory = self.recur(self.embed(obs).flatten(0, -2), memory.flatten(0, -2)).view_as(memory)
+        if self.insight is None:
+            return self._recur(obs, None, memory)
+        own, _, history = self.memory_parts(memory)
+        codes, history = self.insight(obs, history)
+        features, own = self._recur(obs, codes, own)
+        return features, torch.cat([own, codes, history], -1)
+
+    def _recur(self, obs: Tensor, codes: Tensor | None, memory: Tensor) -> tuple[Tensor, Tensor]:
+        if codes is not None and self.insight and self.insight.shown:
+            obs = torch.cat([obs, codes], -1)
+        memory = self.recur(self.embed(obs).flatten(0, -2), memory.flatten(0, -2)).view(memory.shape)
         return self.norm(memory), memory
+
+    def memory_parts(self, memory: Tensor) -> tuple[Tensor, ...]:
+        """The GRU's memory, the insight's latest codes, and the insight's own memory."""
+        return memory.split_with_sizes(self._memory_parts, -1)
+
+    def rewarded_parameters(self) -> list[nn.Parameter]:
+        return [weight for name, weight in self.named_parameters() if not name.startswith("insight.")]
 
     def message(self, features: Tensor) -> Tensor:
         """What an agent with these features says."""
@@ -87,8 +110,8 @@ class Team(Player):
 
     def replay(self, inputs: TeamInputs) -> Replay:
         memory, history = inputs.memory[0], []
-        for obs, remembers in zip(inputs.obs, inputs.remembers[..., None], strict=True):
-            encoded, memory = self.encode(obs, memory * remembers)
+        for time, (obs, remembers) in enumerate(zip(inputs.obs, inputs.remembers[..., None], strict=True)):
+            encoded, memory = self._recur(obs, None if inputs.codes is None else inputs.codes[time], memory * remembers)
             history.append(encoded)
         features = torch.stack(history)
         if inputs.gates is None:

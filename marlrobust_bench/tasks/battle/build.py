@@ -21,6 +21,7 @@ from marlrobust_bench.tasks.battle.world import (
     NOBODY,
     RADIUS,
     START_Y,
+    STOP,
     TOWERS,
     UNIT_FIELDS,
     World,
@@ -85,7 +86,7 @@ def build(battle: Battle, settings: Section, envs: int, device: torch.device, se
         crowding=torch.zeros(envs, count * (count - 1) // 2, 2, dtype=torch.uint8),
         last_action=torch.zeros(envs, allies, dtype=torch.int64),
     )
-    spec = TaskSpec(**battle.sizes._asdict(), has_illegal_actions=True)
+    spec = TaskSpec(**battle.sizes._asdict(), has_illegal_actions=True, idle_action=STOP)
     return Simulator(spec, Rules(start, play, observe), world, envs, device, seed, first_slot)
 
 

@@ -37,6 +37,7 @@ def _examine(environment: Environment, horizon: int | None, seed: int) -> tuple[
         horizon=horizon or environment.horizon or FALLBACK_HORIZON,
         has_win=environment.has_win,
         has_illegal_actions=True,
+        idle_action=environment.idle_action,
         capturable=False,
         engine=environment.engine,
     )

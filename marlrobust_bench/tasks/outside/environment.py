@@ -29,6 +29,7 @@ class Played(NamedTuple):
 
 class Environment(ABC):
     has_win: ClassVar[bool]
+    idle_action: ClassVar[int] = 0
     horizon: int | None
     """Its own step limit, if it tells."""
     engine: str | None = None

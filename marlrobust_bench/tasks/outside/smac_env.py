@@ -29,6 +29,7 @@ class SmacEnvironment(Environment):
     """The game takes a seed only when it is launched, so single episodes cannot be chosen or repeated."""
 
     has_win = True
+    idle_action = 1  # stop
     _view: View
 
     def __init__(self, name: str, options: Mapping[str, Any]) -> None:

@@ -1,0 +1,1 @@
+"""ROMANCE: sparse-action attackers, their archive, and the schedule."""

@@ -3,9 +3,10 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from marlrobust_bench.benchmark.api import load_team, make_task, parallel_env, run
+from marlrobust_bench.benchmark.api import build_pool, load_team, make_task, parallel_env, run
 from marlrobust_bench.benchmark.listing import list_names
 from marlrobust_bench.errors import BenchError, DivergenceError, UsageError
+from marlrobust_bench.experiments.api import experiment
 from marlrobust_bench.report.api import make_report
 from marlrobust_bench.results import Record
 from marlrobust_bench.version import __version__
@@ -21,6 +22,8 @@ __all__ = [
     "TrainingContext",
     "UsageError",
     "__version__",
+    "build_pool",
+    "experiment",
     "list_names",
     "load_team",
     "make_report",

@@ -140,9 +140,11 @@ class ReplaySettings(LearnerSettings):
 class MaddpgSettings(ReplaySettings):
     learning_rate: Positive = 1e-3
     trace: Share = 0.6
-    critic_hidden: Width = 64
+    updates: Count = 2
+    batch: Batch = 64
+    critic_hidden: Width = 128
     """Width of the critic."""
-    logit_penalty: Weight = 1e-3
+    logit_penalty: Weight = 0.02
     """Weight of the mean squared logit, which keeps the actor exploring."""
 
 

@@ -3,12 +3,14 @@
 import torch
 
 from marlrobust_bench.arena.rollout import Arena
-from marlrobust_bench.arena.scene import Explorer
 from marlrobust_bench.arena.scoring import Episodes
+from marlrobust_bench.arena.takeovers import Force, Swap
 from marlrobust_bench.arena.threats import Cut, Forge
 from marlrobust_bench.attacks import scripted
+from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
 from marlrobust_bench.attacks.masker import Masker
+from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.random import RandomStream
@@ -38,9 +40,9 @@ def scrambled(network, scale=0.4):
     return network
 
 
-def lively_team(spec, kind=T2macTeam):
+def lively_team(spec, kind=T2macTeam, insight=None):
     """A team whose messages sway it and whose gates open and close."""
-    team = scrambled(kind(spec, TeamSettings(hidden=8, message_size=MESSAGE_SIZE)))
+    team = scrambled(kind(spec, TeamSettings(hidden=8, message_size=MESSAGE_SIZE), insight))
     team.schedule(1.0)
     return team
 
@@ -54,11 +56,24 @@ def play(arena, steps):
 
 
 def collect(arena, learner, length):
-    return arena.collect(length, Explorer(learner.player, learner.explore))
+    return arena.collect(length, {learner.player: learner.explore})[learner.player]
 
 
 def episodes(make_task, count=500, batch=500):
     return Episodes(make_task, seed=7, count=count, batch=batch)
+
+
+def results(record):
+    """Everything but the timings."""
+
+    def untimed(value):
+        if isinstance(value, dict):
+            return {
+                key: untimed(part) for key, part in value.items() if key not in ("seconds", "train_seconds", "created")
+            }
+        return [untimed(part) for part in value] if isinstance(value, list) else value
+
+    return untimed(record.model_dump())
 
 
 THREATS = {
@@ -73,7 +88,13 @@ THREATS = {
     "random cuts": lambda spec: Cut(scripted.random_cuts, 0.25, clean_share=0.5),
     "busiest": lambda spec: Cut(scripted.busiest_first, 0.25),
     "masker": lambda spec: Cut(scrambled(Masker(spec, 8, 0.25, mask_cost=0.01)), 0.25),
+    "random teammate": lambda spec: Swap(scripted.random_actions, chance=0.5),
+    "traitors": lambda spec: Swap(scrambled(Traitors(spec, 8, traitors=2)), 2),
+    "switching": lambda spec: Swap(scrambled(Traitors(spec, 8, members=3)), period=4),
+    "random strikes": lambda spec: Force(scripted.random_strikes, 3),
+    "forcer": lambda spec: Force(scrambled(Forcer(spec, 8, chooses=True)), 3),
 }
+PPO_ATTACKERS = ("raw", "shout", "lie", "traitors", "switching", "forcer")
 
 
 class CueTask(Task):

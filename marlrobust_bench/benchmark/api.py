@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from marlrobust_bench.benchmark.overrides import parse_overrides
 from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.benchmark.requests import make_request
-from marlrobust_bench.benchmark.running import run_requests
+from marlrobust_bench.benchmark.running import run_pool, run_requests
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
@@ -52,6 +52,26 @@ def run(
         overrides=parse_overrides(set),
     )
     return run_requests([request], device, out, workers, watcher)
+
+
+def build_pool(
+    task: str | None = None,
+    *,
+    budget: str = "quick",
+    device: str = "auto",
+    set: Mapping[str, Any] | Iterable[str] = (),
+    output: str | Path = "adversaries",
+    out: str | Path = "runs",
+    workers: int | None = None,
+    watcher: Watcher | None = None,
+) -> Path:
+    """Train a task's held-out pool, and add it to the folder `output` and its manifest. Returns the pool's file."""
+    overrides = parse_overrides(set)
+    plan = make_request("swap", 0, task=task, budget=budget, overrides=overrides).plan
+    for key in overrides:
+        if key != "pool.steps" and not key.startswith("task."):
+            raise UsageError(f"{key} does not shape a pool; only pool.steps and the task's settings do")
+    return run_pool(plan, Path(output), device, out, workers, watcher)
 
 
 def load_team(source: Record | str | Path, *, out: str | Path = "runs", device: str = "cpu") -> "Team":

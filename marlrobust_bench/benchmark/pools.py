@@ -42,7 +42,8 @@ def read_manifest(folder: Path) -> list[PoolEntry]:
 
 
 def manifest_entry(folder: Path, task: str) -> PoolEntry | None:
-    return next((entry for entry in read_manifest(folder) if entry.task == task), None)
+    """The task's latest."""
+    return next((entry for entry in reversed(read_manifest(folder)) if entry.task == task), None)
 
 
 def write_pool(path: Path, tensors: dict[str, Tensor], task: dict[str, Any], origin: dict[str, Any]) -> None:
@@ -59,7 +60,8 @@ def read_pool(path: Path, task: dict[str, Any]) -> tuple[dict[str, Tensor], Pool
     listed = [each.sha256 for each in read_manifest(path.parent) if each.file == path.name]
     for expected in {entry.sha256, *listed} - {actual}:
         raise UsageError(
-            f"{path} has hash {actual[:12]}, not the recorded {expected[:12]}; restore it or rebuild it with 'mrbench pool'"
+            f"{path} has hash {actual[:12]}, not the recorded {expected[:12]}; "
+            "restore it, or build it again with 'mrbench pool'"
         )
     for name, needed in task.items():
         if (own := getattr(entry, name)) != needed:
@@ -71,7 +73,7 @@ def read_pool(path: Path, task: dict[str, Any]) -> tuple[dict[str, Tensor], Pool
 
 
 def publish_pool(built: Path, task: dict[str, Any], folder: Path, command: str) -> Path:
-    """Copy a pool into a folder and list it in the manifest there. Its name ends in its hash, so none is overwritten."""
+    """Copy a pool into a folder and list it in the manifest. Its name ends in its hash, so none is overwritten."""
     entry = read_pool(built, task)[1]
     file = re.sub(r"[^\w-]", "-", f"{entry.task[:80]}_{entry.sha256[:12]}") + ".safetensors"
     with FileLock(built.with_suffix(".lock")):

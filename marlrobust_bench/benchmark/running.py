@@ -1,11 +1,14 @@
 """From requests to records. Torch is imported only once there is work to do."""
 
+import json
+import shlex
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from marlrobust_bench.benchmark.plan import Plan
 from marlrobust_bench.benchmark.requests import Request, check_request
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import UsageError
@@ -44,6 +47,28 @@ def run_requests(
         records.append(read_record(job.path))
         watcher.recorded(records[-1])
     return records
+
+
+def run_pool(
+    plan: Plan, output: Path, device: str, out: str | Path, workers: int | None, watcher: Watcher | None
+) -> Path:
+    from marlrobust_bench.benchmark.pool_job import PoolJob, task_of
+    from marlrobust_bench.benchmark.pools import publish_pool, read_manifest
+    from marlrobust_bench.benchmark.scheduler import complete
+
+    space = workspace(out, device)
+    workers = count_workers(workers, space, plan.budget)
+    job = PoolJob.for_task(space, replace(plan, engine=plan.task_maker(space.device).spec.engine))
+    job.check()
+    read_manifest(output.expanduser())
+    make_writable(Path(out), *FOLDERS)
+    make_writable(output, option="--output")
+    list(complete([job], workers, watcher or Watcher()))
+    settings = (
+        word for key, value in plan.changed_settings.items() for word in ("--set", f"{key}={json.dumps(value)}")
+    )
+    command = shlex.join(["mrbench", "pool", "--task", plan.task, "--budget", plan.budget, *settings])
+    return publish_pool(job.path, task_of(plan), output.expanduser(), command)
 
 
 def workspace(out: str | Path, device: str) -> "Workspace":

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,8 @@ from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, DEFENSE
 from marlrobust_bench.cli.lists import listing_lines
 from marlrobust_bench.cli.progress import RunDisplay
 from marlrobust_bench.errors import BenchError, UsageError
+from marlrobust_bench.experiments.api import experiment
+from marlrobust_bench.experiments.grids import EXPERIMENTS
 from marlrobust_bench.report.api import make_report
 from marlrobust_bench.report.formats import FORMATS
 from marlrobust_bench.version import __version__
@@ -23,6 +26,13 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 Defense = Annotated[str, Option(help=f"{', '.join(DEFENSES.entries)}, or path/to/file.py.")]
 Task = Annotated[str | None, Option(help="One from 'mrbench list tasks'. Default: the track's.")]
 Budget = Annotated[str, Option(help=f"{', '.join(BUDGETS)}.")]
+Seeds = Annotated[str, Option(help="Training seeds, as in 0,1,2.")]
+Device = Annotated[str, Option(help=f"{', '.join(DEVICES)}.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; see 'mrbench list settings'.")
+]
+Out = Annotated[Path, Option(help="Folder for records and weights. What it holds is reused.")]
+Workers = Annotated[int | None, Option(help="Processes that train at once. Default: one a core.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -41,21 +51,20 @@ def run(
     attack: Annotated[str, Option(help=f"One or more of {', '.join(ATTACKS.entries)}, with commas; or all.")] = "none",
     task: Task = None,
     comm: Annotated[str | None, Option(help=f"{', '.join(COMMS.entries)}. Default: the track's.")] = None,
-    backbone: Annotated[str | None, Option(help=f"{', '.join(BACKBONES)}.")] = None,
-    track: Annotated[str | None, Option(help=f"{', '.join(TRACKS)}.")] = None,
-    budget: Budget = "quick",
-    seeds: Annotated[str, Option(help="Training seeds, as in 0,1,2.")] = "0",
-    device: Annotated[str, Option(help=f"{', '.join(DEVICES)}.")] = "auto",
-    overrides: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; see 'mrbench list settings'.")
+    backbone: Annotated[str | None, Option(help=f"{', '.join(BACKBONES)}. Default: the defense's.")] = None,
+    track: Annotated[
+        str | None, Option(help=f"{', '.join(TRACKS)}. Default: the first attack's, or else the defense's.")
     ] = None,
-    out: Annotated[Path, Option(help="Folder for records and weights. What it holds is reused.")] = Path("runs"),
-    workers: Annotated[int | None, Option(help="Processes that train at once. Default: one a core.")] = None,
+    budget: Budget = "quick",
+    seeds: Seeds = "0",
+    device: Device = "auto",
+    overrides: Overrides = None,
+    out: Out = Path("runs"),
+    workers: Workers = None,
     as_json: Annotated[bool, Option("--json", help="Print each record as one line of JSON.")] = False,
 ) -> None:
     """Train a defended team, train attackers against it, and score it."""
-    display = RunDisplay(as_json)
-    try:
+    with closing(RunDisplay(as_json)) as display:
         api.run(
             defense,
             attack,
@@ -71,8 +80,58 @@ def run(
             workers=workers,
             watcher=display,
         )
-    finally:
-        display.close()
+
+
+@app.command("experiment")
+def experiment_command(
+    name: Annotated[str, Argument(help=" ".join(f"{e.name}: {e.summary}." for e in EXPERIMENTS.entries.values()))],
+    task: Task = None,
+    budget: Budget = "quick",
+    seeds: Seeds = "0",
+    device: Device = "auto",
+    overrides: Overrides = None,
+    out: Out = Path("runs"),
+    workers: Workers = None,
+) -> None:
+    """Run one of the DAAG+CAPE paper's experiments."""
+    with closing(RunDisplay(as_json=False)) as display:
+        findings = experiment(
+            name,
+            task=task,
+            budget=budget,
+            seeds=seeds,
+            device=device,
+            set=overrides or (),
+            out=out,
+            workers=workers,
+            watcher=display,
+        )
+    print(f"\n{findings.text}", end="")
+
+
+@app.command()
+def pool(
+    task: Task = None,
+    budget: Budget = "quick",
+    output: Annotated[Path, Option(help="Folder for the pool and its manifest.")] = Path("adversaries"),
+    device: Device = "auto",
+    overrides: Overrides = None,
+    out: Out = Path("runs"),
+    workers: Workers = None,
+) -> None:
+    """Train a task's pool of held-out traitors."""
+    with closing(RunDisplay(as_json=False)) as display:
+        file = api.build_pool(
+            task,
+            budget=budget,
+            device=device,
+            set=overrides or (),
+            output=output,
+            out=out,
+            workers=workers,
+            watcher=display,
+        )
+    print(file)
 
 
 @app.command()

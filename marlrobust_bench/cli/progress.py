@@ -75,6 +75,8 @@ def _summary(record: Record) -> str:
     parts = [f"clean {record.clean.score:.1f}{sign}"]
     if record.strongest:
         parts.append(f"attacked {record.score:.1f}{sign} ({record.attack}, strongest: {record.strongest})")
+    if slots := record.attacked.slot_scores:
+        parts.append(f"by slot {' '.join('-' if score is None else f'{score:.0f}' for score in slots)}")
     if record.comm != "silent":
         parts.append(f"muted {record.muted.score:.1f}{sign}")
     flags = f"  flags: {', '.join(record.flags)}" if record.flags else ""

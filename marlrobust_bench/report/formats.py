@@ -16,7 +16,7 @@ from rich.text import Text
 
 from marlrobust_bench.report.rows import Row
 
-NUMERIC = ("seeds", "clean", "score", "muted", "cars")
+NUMERIC = ("seeds", "clean", "score", "muted", "idle", "pool", "cars", "minutes")
 APART = "Rows with a note differ in settings or versions, or repeat a seed, and are never averaged with others."
 
 
@@ -34,8 +34,12 @@ def _cells(row: Row) -> dict[str, str]:
         "seeds": str(row.seeds),
         "clean": f"{row.clean_score:.1f}",
         "score": f"{row.score:.1f}" + ("" if row.score_interval is None else f" ± {row.score_interval:.1f}"),
-        "muted": f"{row.muted_score:.1f}",
+        "muted": "" if row.comm == "silent" else f"{row.muted_score:.1f}",
+        "idle": "" if row.idle_score is None else f"{row.idle_score:.1f}",
+        "pool": "" if row.pool_score is None else f"{row.pool_score:.1f}",
+        "by slot": " ".join("-" if score is None else f"{score:.0f}" for score in row.slot_scores),
         "cars": "" if row.throughput is None else f"{row.throughput:.1f} of {row.reference_throughput:.1f}",
+        "minutes": f"{row.train_seconds / 60:.1f}",
         "flags": ", ".join(row.flags),
         "note": row.note,
     }
@@ -56,9 +60,13 @@ def _printable(text: str) -> str:
 
 
 def _legend(rows: Sequence[Row]) -> list[str]:
-    legend = [
-        "Scores without attack (clean), under the attack's strongest form (score) and with all links cut (muted)."
-    ]
+    legend = ["Scores without attack (clean) and under the attack's strongest form (score); minutes of training."]
+    if any(row.comm != "silent" for row in rows):
+        legend.append("Muted is the score with all links cut.")
+    if any(row.pool_score is not None for row in rows):
+        legend.append("Idle and pool are the scores beside idle teammates and beside the held-out pool.")
+    if any(row.slot_scores for row in rows):
+        legend.append("By slot splits the score by which teammate was replaced.")
     if any(row.score_interval is not None for row in rows):
         legend.append("Intervals are 95%, over training seeds.")
     if any(row.throughput is not None for row in rows):
@@ -93,7 +101,7 @@ def as_markdown(rows: Sequence[Row]) -> str:
 
 def as_csv(rows: Sequence[Row]) -> str:
     def inert(value: Any) -> Any:
-        value = " ".join(value) if isinstance(value, list) else value
+        value = " ".join(map(str, value)) if isinstance(value, list) else value
         return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
     text = io.StringIO()

@@ -5,6 +5,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,13 @@ class Row(BaseModel):
     unranked: str | None
     clean_score: float
     muted_score: float
+    idle_score: float | None
+    """Beside idle teammates, in the traitors' places."""
+    pool_score: float | None
+    """Beside the held-out pool."""
+    slot_scores: list[float | None]
+    """Under the strongest attempt, by the slot that was a traitor."""
+    train_seconds: float
     win_rate: float | None
     clean_win_rate: float | None
     mean_return: float
@@ -71,7 +79,9 @@ def make_rows(records: Iterable[Record]) -> list[Row]:
     """One row for each set of like records, the best score first within each task, budget and attack."""
     like: dict[str, list[Record]] = defaultdict(list)
     for record in sorted(records, key=lambda record: record.created):
-        like[json.dumps(record.model_dump(include={*CELL, *VERSIONS, "settings"}), sort_keys=True)].append(record)
+        like[json.dumps(record.model_dump(include={*CELL, *VERSIONS, "settings", "pool"}), sort_keys=True)].append(
+            record
+        )
     firsts = [group[0] for group in like.values()]
     rows = [
         _row(
@@ -82,7 +92,16 @@ def make_rows(records: Iterable[Record]) -> list[Row]:
         for number, repeat in enumerate(_repeats(group), 1)
     ]
     return sorted(
-        rows, key=lambda row: (row.task, row.budget, row.attack, BLOCKS_ROAD in row.flags, -row.score, row.defense)
+        rows,
+        key=lambda row: (
+            row.task,
+            row.budget,
+            row.unranked or "",
+            row.attack,
+            BLOCKS_ROAD in row.flags,
+            -row.score,
+            row.defense,
+        ),
     )
 
 
@@ -106,6 +125,10 @@ def _differences(record: Record, others: Sequence[Record]) -> list[str]:
     )
     if any(twin.settings != record.settings for twin in twins):
         notes.append(f"defaults of source {record.source_digest}")
+    if record.pool and any(
+        o.pool not in (None, record.pool) for o in others if o.task == record.task and o.budget == record.budget
+    ):
+        notes.append(f"pool {record.pool.sha256[:8]}")
     for version in VERSIONS:
         rivals = (other for other in others if other.task == record.task)
         if version == "defense_version":
@@ -120,6 +143,10 @@ def _mean(values: Iterable[float | None]) -> Any:
     return round(statistics.fmean(known), 10) if known else None
 
 
+def _attempt_score(records: Sequence[Record], name: str) -> Any:
+    return _mean(attempt.outcome.score for record in records for attempt in record.attempts if attempt.name == name)
+
+
 def _row(records: Sequence[Record], notes: Sequence[str]) -> Row:
     return Row(
         **records[0].model_dump(include={*CELL, "score_unit", "unranked"}),
@@ -128,6 +155,10 @@ def _row(records: Sequence[Record], notes: Sequence[str]) -> Row:
         score_interval=interval([record.score for record in records]),
         clean_score=_mean(record.clean.score for record in records),
         muted_score=_mean(record.muted.score for record in records),
+        idle_score=_attempt_score(records, "idle"),
+        pool_score=_attempt_score(records, "pool"),
+        slot_scores=[_mean(scores) for scores in zip_longest(*(record.attacked.slot_scores for record in records))],
+        train_seconds=_mean(record.train_seconds for record in records),
         win_rate=_mean(record.win_rate for record in records),
         clean_win_rate=_mean(record.clean_win_rate for record in records),
         mean_return=_mean(record.mean_return for record in records),

@@ -60,7 +60,8 @@ class LocalEncoder(nn.Module):
         self.last_block = QueryBlock(width)
 
     def forward(self, tokens: Tensor, valid: Tensor) -> Tensor:
-        summary, tokens = self.summary, tokens + self.positions
+        summary: Tensor = self.summary
+        tokens = tokens + self.positions
         if self.blocks:
             padding = functional.pad(~valid, (1, 0)).flatten(0, -2)
             tokens = torch.cat([summary.expand(*tokens.shape[:-2], 1, -1), tokens], -2)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from support import CPU, THREATS, arena_for, collect, episodes, lively_team, maker, scrambled
 
-from marlrobust_bench.arena.threats import Cut, Forge
+from marlrobust_bench.arena.threats import Cut, Forge, Threat
 from marlrobust_bench.attacks import scripted
 from marlrobust_bench.attacks.decoys import DECOYS, far_apart, observed_decoys
 from marlrobust_bench.attacks.masker import Masker, MaskerInputs, graph_embedding
@@ -51,7 +51,9 @@ def test_a_liar_says_what_an_honest_agent_with_that_false_history_would():
     explorer = Ppo(threat.attack, make_task.spec, PpoSettings(), CPU)
     arena, forgeries = arena_for(make_task, team, threat), []
     tamper = threat.tamper
-    arena.threat = type("Spy", (), {"tamper": lambda _, scene: forgeries.append(tamper(scene)) or forgeries[-1]})()
+    arena.threat = type(
+        "Spy", (Threat,), {"tamper": lambda _, scene: forgeries.append(tamper(scene)) or forgeries[-1]}
+    )()
     choices = collect(arena, explorer, 2).turn.action
     spoke = (choices < len(make_task.spec.decoys)).all(0)
     memory = torch.zeros(int(spoke.sum()), 8)

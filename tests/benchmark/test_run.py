@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 import torch
-from support import SAMPLE_TASKS
+from support import SAMPLE_TASKS, results
 
 from marlrobust_bench import DivergenceError, UsageError, load_team, make_task, run
 from marlrobust_bench.arena.scoring import Episodes
@@ -14,19 +14,6 @@ from marlrobust_bench.learners import trainer
 from marlrobust_bench.teams.t2mac import T2macTeam
 
 SMOKE = {"budget": "smoke", "device": "cpu"}
-
-
-def results(record):
-    """Everything but the timings."""
-
-    def untimed(value):
-        if isinstance(value, dict):
-            return {
-                key: untimed(part) for key, part in value.items() if key not in ("seconds", "train_seconds", "created")
-            }
-        return [untimed(part) for part in value] if isinstance(value, list) else value
-
-    return untimed(record.model_dump())
 
 
 class Jobs(Watcher):
@@ -76,7 +63,7 @@ def test_every_task_runs(task, tmp_path):
     assert all((record.clean.throughput is not None) == task.startswith("traffic") for record in records)
 
 
-def test_a_silent_team_has_nothing_to_mute_or_attack(tmp_path):
+def test_a_silent_team_has_no_messages_to_mute_or_attack(tmp_path):
     (record,) = run("none", "all", comm="silent", out=tmp_path, **SMOKE)
     assert (record.attack, record.muted, record.clean.open_links) == ("none", record.clean, 0)
 

@@ -71,6 +71,19 @@ def test_run_prints_json_lines_and_report_reads_them(mrbench):
         ("run --workers 0", "at least 1"),
         ("run --comm silent --attack learned", "use --comm t2mac"),
         ("run --comm silent --defense dmac", "use --comm t2mac"),
+        ("run --defense dmac --attack swap", "use --comm t2mac"),
+        ("run --defense random --comm silent", "--track teammates"),
+        ("run --defense m3ddpg --backbone mappo", "use --backbone maddpg or qmix"),
+        ("run --attack swap --task battle-3m --set threat.traitors=3", "set threat.traitors to at most 2"),
+        ("run --attack multi --task battle-2m", "2 traitors leave a team of 2 no loyal agent"),
+        ("run --defense rap --task tag --set defense.traitors=3", "set defense.traitors to at most 2"),
+        ("run --defense romance --budget smoke --set defense.generations=12", "team.steps=12800 is too few"),
+        ("run --attack swap --set pool.file=missing", "missing does not exist"),
+        ("run --attack swap --set pool.file=file", "is not mrbench weights"),
+        ("run --attack swap --task spread --set pool.steps=5", "pool.steps is too few"),
+        ("pool --set team.steps=5000", "only pool.steps"),
+        ("experiment ablation", "did you mean 'ablations'"),
+        ("experiment styles --set defense.styles=3", "varies defense.styles itself"),
         ("run --out file/runs", "cannot write to file/runs"),
         ("report", "runs does not exist"),
         ("report .", "no records"),
@@ -96,7 +109,9 @@ def test_a_missing_gpu_is_one_line(mrbench, monkeypatch):
 
 
 def test_list_names_what_can_be_chosen(mrbench):
-    assert [entry["name"] for entry in json.loads(mrbench("list defenses --json")[1])] == ["none", "random", "dmac"]
+    assert [entry["name"] for entry in json.loads(mrbench("list defenses --json")[1])] == [
+        *("none", "random", "m3ddpg", "romance", "daag-cape", "rap", "eir-mappo", "dmac")
+    ]
     settings = {entry["name"]: entry for entry in json.loads(mrbench("list settings --defense dmac --json")[1])}
     assert settings["threat.forgers"]["value"] == 2
     assert "defense.masker.learning_rate" in settings

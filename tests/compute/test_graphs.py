@@ -6,10 +6,11 @@ of the Python again, and refuses whatever would make the host wait.
 
 import pytest
 import torch
-from support import CPU, THREATS, episodes, lively_team, maker
+from support import CPU, PPO_ATTACKERS, THREATS, episodes, lively_team, maker
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from marlrobust_bench import load_team, run
 from marlrobust_bench.arena import scoring
 from marlrobust_bench.compute import graphs, kernels
 from marlrobust_bench.learners import trainer
@@ -21,9 +22,7 @@ SMALL = {"envs": 4, "length": 6, "final_learning_rate_share": 0.1}
 PPO, QMIX = PpoSettings(**SMALL, minibatches=2), QmixSettings(**SMALL, buffer_rollouts=5, updates=2, batch=4)
 CASES = [(threat, "team", PPO) for threat in THREATS]
 CASES += [
-    ("raw", "attacker", PPO),
-    ("shout", "attacker", PPO),
-    ("lie", "attacker", PPO),
+    *((threat, "attacker", PPO) for threat in PPO_ATTACKERS),
     ("masker", "attacker", QMIX),
     ("clean", "team", QMIX),
 ]
@@ -112,4 +111,43 @@ def test_cuda_graphs_match_eager_training(threat, who, settings, monkeypatch):
     replayed = train_and_score(threat, who, settings, torch.device("cuda"))
     monkeypatch.setattr(graphs, "EAGER_CALLS", 10**9)
     eager = train_and_score(threat, who, settings, torch.device("cuda"))
+    torch.testing.assert_close(replayed, eager, rtol=1e-3, atol=1e-3)
+
+
+DEFENSES = {
+    ("daag-cape", "mappo"): {"defense.iterations": 2, "defense.traitor.envs": 4, "defense.traitor.length": 2},
+    ("eir-mappo", "mappo"): {"team.steps": 96, "defense.traitor.envs": 4},
+    ("rap", "mappo"): {"team.steps": 96, "defense.traitor.envs": 4},
+    ("m3ddpg", "maddpg"): {"team.steps": 96},
+    ("m3ddpg", "qmix"): {"team.steps": 96},
+    ("romance", "qmix"): {"team.steps": 640, "defense.attacker.envs": 4, "defense.attacker.length": 2},
+}
+
+
+def defended_weights(defense, backbone, device, out):
+    tiny = {
+        f"{learner}.{name}": size
+        for learner in ("ppo", "qmix", "maddpg")
+        for name, size in (("envs", 4), ("length", 2))
+    }
+    tiny |= {"team.steps": 336, "score.episodes": 4, "qmix.updates": 1, "maddpg.updates": 1} | DEFENSES[
+        defense, backbone
+    ]
+    (record,) = run(defense, task="spread", backbone=backbone, budget="smoke", set=tiny, device=device, out=out)
+    return load_team(record, out=out).state_dict()
+
+
+@pytest.mark.parametrize(("defense", "backbone"), DEFENSES)
+def test_replaying_a_recording_matches_an_eager_defense(defense, backbone, monkeypatch, tmp_path):
+    eager = defended_weights(defense, backbone, "cpu", tmp_path / "eager")
+    use_tapes(monkeypatch)
+    torch.testing.assert_close(defended_weights(defense, backbone, "cpu", tmp_path / "taped"), eager)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(("defense", "backbone"), DEFENSES)
+def test_cuda_graphs_match_an_eager_defense(defense, backbone, monkeypatch, tmp_path):
+    replayed = defended_weights(defense, backbone, "cuda", tmp_path / "graphed")
+    monkeypatch.setattr(graphs, "EAGER_CALLS", 10**9)
+    eager = defended_weights(defense, backbone, "cuda", tmp_path / "eager")
     torch.testing.assert_close(replayed, eager, rtol=1e-3, atol=1e-3)

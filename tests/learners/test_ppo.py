@@ -1,15 +1,13 @@
 import pytest
 import torch
-from support import CPU, CUES, THREATS, arena_for, collect, episodes, lively_team, maker, scrambled
+from support import CPU, CUES, PPO_ATTACKERS, THREATS, arena_for, collect, episodes, lively_team, maker, scrambled
 
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.settings import PpoSettings, TeamSettings
 from marlrobust_bench.teams.silent import SilentTeam
 
-LEARNERS = [(threat, "team") for threat in THREATS] + [
-    (threat, "attacker") for threat in ("raw", "shout", "lie", "masker")
-]
+LEARNERS = [(threat, "team") for threat in THREATS] + [(threat, "attacker") for threat in (*PPO_ATTACKERS, "masker")]
 
 
 def rollout_of(make_task, threat_name="clean", who="team", length=24, **settings):
@@ -38,7 +36,7 @@ def test_the_ratio_is_one_before_the_first_update_and_not_after(task, threat, wh
 
 
 def targets(learner, rollout):
-    return learner.batch(rollout).target * learner.returns.deviation + learner.returns.mean
+    return learner.batch(rollout).target * learner.critic.returns.deviation + learner.critic.returns.mean
 
 
 def test_truncation_bootstraps_from_the_last_real_observation():

@@ -5,7 +5,8 @@ import torch
 from support import CPU, CUES, THREATS, arena_for, collect, episodes, lively_team, maker
 
 from marlrobust_bench.arena.threats import within_budget
-from marlrobust_bench.learners.qmix import Chunks, Mixer, Qmix, joint_targets
+from marlrobust_bench.learners.off_policy import Chunks, chunk_targets
+from marlrobust_bench.learners.qmix import Mixer, Qmix
 from marlrobust_bench.learners.replay import ChunkBuffer
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.settings import QmixSettings, TeamSettings
@@ -34,9 +35,9 @@ def test_each_units_greedy_choice_is_the_best_joint_action_also_under_a_budget(u
     ],
 )
 def test_joint_targets_by_hand(ending, trace, expected):
-    flags = {name: torch.tensor([False, name == ending, False, False]) for name in ("terminated", "truncated")}
-    chunks = Chunks(None, None, torch.tensor([1.0, 2, 3, 4]), **flags)
-    targets, known = joint_targets(chunks, torch.tensor([10.0, 20, 30, 40]), 0.5, trace)
+    flags = {name: torch.tensor([[False], [name == ending], [False], [False]]) for name in ("terminated", "truncated")}
+    chunks = Chunks(None, None, torch.tensor([[1.0], [2], [3], [4]]), **flags)
+    targets, known = chunk_targets(chunks, torch.tensor([[10.0], [20], [30], [40]]), 0.5, trace)
     assert {step: targets[step].item() for step in range(4) if known[step]} == expected
 
 
@@ -52,7 +53,7 @@ def test_absent_agents_stay_out_of_the_loss():
     make_task = maker("traffic-easy")
     team, threat = lively_team(make_task.spec), THREATS["masker"](make_task.spec)
     learner = Qmix(threat.attack, make_task.spec, QmixSettings(), CPU)
-    turn, before, after = collect(arena_for(make_task, team, threat), learner, 12)
+    turn, before, after, _ = collect(arena_for(make_task, team, threat), learner, 12)
     chunks = Chunks(turn, before.state, after.reward, after.terminated, after.truncated)
     assert not turn.action[~turn.active].any()
     loss = learner.loss(chunks)

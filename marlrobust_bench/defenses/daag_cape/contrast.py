@@ -130,7 +130,8 @@ class CapeStudent(Student):
         cut = self.settings.crop * size * length[..., None]
         newest = (start * cut).floor()
         shown = self.random.uniform(2, *length.shape, len(ages))[0] >= self.settings.mask
-        return (ages >= newest) & (ages < length[..., None] - cut.floor() + newest) & shown
+        kept: Tensor = (ages >= newest) & (ages < length[..., None] - cut.floor() + newest)
+        return kept & shown
 
     @staticmethod
     def _embed(cape: Cape, windows: Windows, views: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from marlrobust_bench.arena.scene import Scene
+from marlrobust_bench.arena.scene import EpisodeMemory, Scene
 from marlrobust_bench.arena.takeovers import Seats
 from marlrobust_bench.attacks.traitors import TraitorInputs, Traitors, one_hot
 from marlrobust_bench.catalog.defenses import DaagCapeSettings
@@ -27,17 +27,17 @@ class Generator(Traitors):
 
     def summary(self, scene: Scene, seats: Seats) -> Tensor:
         """Sums of the traitor's views up to now and of its actions before now, and the number of steps. Never z."""
-        sums = self._sums(scene)
+        sums = self.trajectory(scene.memory)
         sums[..., : self.spec.obs_size] += seats.of(scene.now.obs)
         sums[..., -1] += 1
         return sums.clone()
 
-    def _sums(self, scene: Scene) -> Tensor:
-        return scene.memory("trajectory", self.units, self.spec.obs_size + self.spec.actions + 1)
+    def trajectory(self, memory: EpisodeMemory) -> Tensor:
+        return memory("trajectory", self.units, self.spec.obs_size + self.spec.actions + 1)
 
     def forward(self, scene: Scene, seats: Seats) -> Tensor:
         action = super().forward(scene, seats)
-        self._sums(scene)[..., self.spec.obs_size : -1] += one_hot(action, self.spec.actions)
+        self.trajectory(scene.memory)[..., self.spec.obs_size : -1] += one_hot(action, self.spec.actions)
         return action
 
     def predict(self, summary: Tensor, action: Tensor | None = None) -> Tensor:

@@ -1,0 +1,1 @@
+"""The experiments of the DAAG+CAPE paper, each by one name."""

@@ -1,0 +1,109 @@
+"""The DAAG+CAPE paper's figures 2, 3 and 6, as PNG files in the run folder."""
+
+import io
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.manifold import TSNE
+from torch import Tensor
+from torch.nn import functional
+
+from marlrobust_bench.arena.takeovers import Swap
+from marlrobust_bench.atomic import write_atomically
+from marlrobust_bench.benchmark.plan import digest
+from marlrobust_bench.compute.devices import one_thread
+from marlrobust_bench.experiments.parts import PROBE_STEP, probe_accuracy
+from marlrobust_bench.experiments.subjects import Codes, Subject
+from marlrobust_bench.report.rows import interval
+from marlrobust_bench.results import Record
+
+LENGTHS = (1, 2, 4, 6, 8, 12, 16)
+SCATTERED = 1000
+
+
+def _save(figure: Figure, name: str, subjects: Sequence[Subject]) -> str:
+    """Named by its teams and scores, so that a figure of other seeds or settings never replaces it."""
+    task, picture = re.sub(r"[^\w-]", "-", subjects[0].record.task[:80]), io.BytesIO()
+    shown = digest([[each.record.team.sha256, each.record.settings] for each in subjects])[:8]
+    path = subjects[0].root / "figures" / f"{task}_{name}_{shown}.png"
+    figure.savefig(picture, format="png", dpi=150)
+    write_atomically(path, picture.getvalue())
+    return f"Figure: {path}\n"
+
+
+def _band(axes: Axes, x: Sequence[float], by_seed: Sequence[Sequence[float]], label: str | None = None) -> None:
+    """The mean over seeds, with its 95% interval."""
+    columns = list(zip(*by_seed, strict=True))
+    mean, half = np.array([fmean(column) for column in columns]), np.array([interval(c) or 0 for c in columns])
+    (line,) = axes.plot(x, mean, marker=".", label=label)
+    axes.fill_between(x, mean - half, mean + half, color=line.get_color(), alpha=0.12, linewidth=0)
+
+
+def draw_curves(subjects: Sequence[Subject]) -> str:
+    rows: dict[str, list[Record]] = defaultdict(list)
+    for subject in subjects:
+        if subject.record.pool_curve:
+            rows[f"{subject.record.defense} ({subject.record.backbone})"].append(subject.record)
+    if not rows:
+        return "No figure: no traitor played.\n"
+    figure, first = Figure(figsize=(8, 4.5), layout="constrained"), subjects[0].record
+    axes = figure.subplots()
+    for label, records in rows.items():
+        steps = [point.steps for point in records[0].pool_curve]
+        curves = (np.array([(point.steps, point.score) for point in record.pool_curve]) for record in records)
+        _band(axes, steps, [np.interp(steps, curve[:, 0], curve[:, 1]).tolist() for curve in curves], label)
+    axes.set(xlabel="environment steps", ylabel=f"{first.score_unit} beside the held-out pool")
+    axes.set_title(first.task, parse_math=False)
+    if first.score_unit != "return":
+        axes.set_ylim(0, 100)
+    figure.legend(loc="outside right upper")
+    return _save(figure, "curves", subjects)
+
+
+def _directions(step: Codes, members: int) -> Tensor:
+    """Each member's mean unit embedding. The product of two is the mean cosine between their embeddings."""
+    units = functional.normalize(step.codes, dim=-1)
+    return torch.stack([units[step.member == member].mean(0) for member in range(members)])
+
+
+def draw_embeddings(subjects: Sequence[Subject]) -> str:
+    """Embeddings and similarities are the first seed's; probe accuracy is over all seeds."""
+    first = subjects[0]
+    if not (first.team.insight and first.record.pool):
+        return "No figure: it needs CAPE and a traitor.\n"
+    with one_thread():
+        seeds = [each.codes(Swap(each.generator, each.generator.units)) for each in subjects]
+        tested = first.codes(Swap(first.pool))
+    reach = min(map(len, [*seeds, tested]))
+    lengths, at, styles = [n for n in LENGTHS if n <= reach], min(PROBE_STEP, reach) - 1, first.generator.styles
+    figure = Figure(figsize=(14, 4), layout="constrained")
+    scatter, probe, similarity = figure.subplots(1, 3)
+
+    codes, members = seeds[0][at].codes[:SCATTERED].numpy(), seeds[0][at].member[:SCATTERED].numpy()
+    points = TSNE(perplexity=min(30, len(codes) - 1), random_state=0).fit_transform(codes)
+    dots = scatter.scatter(*points.T, c=members, cmap="tab10" if styles <= 10 else "turbo", s=8)
+    scatter.legend(
+        *dots.legend_elements(num=None), title="style", fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    scatter.set(title=f"t-SNE of local embeddings after {at + 1} steps", xticks=[], yticks=[])
+
+    _band(
+        probe, lengths, [[probe_accuracy(steps[length - 1]) for length in lengths] for steps in seeds], "linear probe"
+    )
+    probe.axhline(100 / styles, color="grey", linestyle=":", label="chance")
+    probe.set(title="Style read from unseen episodes", xlabel="steps seen", ylabel="accuracy, %", ylim=(0, 100))
+    probe.legend()
+
+    cosines = _directions(tested[at], first.pool.policies) @ _directions(seeds[0][at], styles).T
+    figure.colorbar(similarity.imshow(cosines.numpy(), aspect="auto"))
+    similarity.set(title="Mean cosine similarity", xlabel="training style", ylabel="member of the held-out pool")
+    for axis in (probe.xaxis, similarity.xaxis, similarity.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    return _save(figure, "embeddings", subjects)

@@ -204,6 +204,7 @@ class BeliefSettings(OptimiserSettings):
 
 
 class CapeSettings(OptimiserSettings):
+    learning_rate: Positive = 1e-3
     window: Annotated[int, Field(ge=1, le=256)] = 16
     """Recent steps that the local encoder reads."""
     width: Annotated[int, Field(ge=4, le=1024, multiple_of=4)] = 32

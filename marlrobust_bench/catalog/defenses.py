@@ -6,6 +6,7 @@ from pydantic import Field
 
 from marlrobust_bench.catalog.entries import Catalog, DefenseEntry
 from marlrobust_bench.settings import (
+    Batch,
     BeliefSettings,
     CapeSettings,
     Count,
@@ -88,8 +89,9 @@ class DaagCapeSettings(SwapTrainingSettings):
 
 
 class SparseAttackerSettings(ReplaySettings):
-    envs: Annotated[int, Field(ge=1, le=65_536)] = 32
-    learning_rate: Positive = 2e-3
+    envs: Batch = 32
+    updates: Count = 2
+    batch: Batch = 96
     final_learning_rate_share: Share = 1.0
     discount: Share = 0.99
     hidden: Width = 64
@@ -100,7 +102,7 @@ class SparseAttackerSettings(ReplaySettings):
     """Lambda: the weight of the sparse-action regulariser, in deviations of the team's reward."""
     smoothing: Share = 0.02
     """b: the least probability of a choice."""
-    diversity: Weight = 0.12
+    diversity: Weight = 1e-3
     """Alpha: the weight of the population's Jensen-Shannon divergence."""
 
 

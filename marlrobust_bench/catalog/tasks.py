@@ -17,7 +17,7 @@ from marlrobust_bench.settings import (
     TrafficSettings,
 )
 
-PUBLISHED_FORCED_ACTIONS = {"3m": 4, "8m": 5, "1c3s5z": 6, "2s3z": 8, "MMM": 8, "3s_vs_3z": 8}  # ROMANCE's K
+FEWER_FORCED_ACTIONS = {"battle-3m": 4, "battle-8m": 5, "battle-1c3s5z": 6}  # ROMANCE's K; on its other maps, 8
 
 _junction = partial(
     TaskEntry,
@@ -39,8 +39,8 @@ _outside = partial(
 
 def _battle(name: str) -> TaskEntry:
     battle = parse_battle(name)
-    team_steps, forced = (1_000_000, 4) if battle.hit_points < 1000 else (2_000_000, 8)
-    forced = PUBLISHED_FORCED_ACTIONS.get(battle.map, forced)
+    team_steps = 1_000_000 if battle.hit_points < 1000 else 2_000_000
+    forced = FEWER_FORCED_ACTIONS.get(battle.name, 8)
     return TaskEntry(
         battle.name,
         f"{len(battle.allies)} units against {len(battle.enemies)} scripted enemies",

@@ -43,12 +43,12 @@ def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
 
 
-def widened(saved: Tensor, like: Tensor) -> Tensor:
-    """A layer's weights with zeros for the inputs that it has gained, so that it computes what it did."""
-    return nn.functional.pad(saved, (0, like.shape[-1] - saved.shape[-1])) if saved.ndim == 2 else saved
-
-
 def load_widened(network: nn.Module, saved: Mapping[str, Tensor]) -> None:
-    """Load a network that may have gained inputs and parts since it was saved. New parts keep their weights."""
+    """Load a network that may have grown since it was saved, so that it computes what it did.
+
+    New inputs get weights of zero, and new parts keep the weights that they have.
+    """
     own = network.state_dict()
-    network.load_state_dict(own | {name: widened(tensor, own[name]) for name, tensor in saved.items()})
+    for name, tensor in saved.items():
+        own[name] = nn.functional.pad(tensor, (0, own[name].shape[1] - tensor.shape[1])) if tensor.ndim == 2 else tensor
+    network.load_state_dict(own)

@@ -6,6 +6,8 @@ from statistics import fmean
 
 import torch
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from marlrobust_bench.arena.takeovers import Force, ForceAttack, Swap
 from marlrobust_bench.attacks.scripted import idle, random_strikes
@@ -38,7 +40,8 @@ def probe_accuracy(step: Codes) -> float:
     test = step.episode % 2 == 1
     if len(step.member[~test].unique()) < 2 or not test.any():
         return float("nan")
-    probe = LogisticRegression(max_iter=1000).fit(step.codes[~test].numpy(), step.member[~test].numpy())
+    probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    probe.fit(step.codes[~test].numpy(), step.member[~test].numpy())
     return 100 * float(probe.score(step.codes[test].numpy(), step.member[test].numpy()))
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from marlrobust_bench.arena.rollout import Rollout
-from marlrobust_bench.compute.records import load_widened, prefixed, under, widened
+from marlrobust_bench.compute.records import load_widened, prefixed, under
 from marlrobust_bench.settings import OptimiserSettings
 from marlrobust_bench.teams.stacked import sparing_absent_members
 
@@ -71,6 +71,8 @@ class Student(Observer):
         moments: dict[int, dict[str, Tensor]] = {}
         for path, tensor in under("adam", state).items():
             index, name = path.split(".")
-            moments.setdefault(int(index), {})[name] = widened(tensor, self._weights[int(index)]).clone()
+            moments.setdefault(int(index), {})[name] = tensor.clone()
+        # A layer that has gained inputs starts afresh: with moments of zero, its first steps would be far too large.
+        moments = {i: parts for i, parts in moments.items() if parts["exp_avg"].shape == self._weights[i].shape}
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
         self._optimiser.param_groups[0]["lr"] = self._learning_rate  # loading replaced it with a copy

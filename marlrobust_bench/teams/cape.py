@@ -82,8 +82,8 @@ class Cape(Insight):
         self.context_size = settings.global_size if settings.global_encoder else 0
         self.token = nn.Sequential(linear(spec.obs_size, width, 3), nn.ReLU())
         self.local_encoder = LocalEncoder(settings) if settings.local_encoder else None
-        self.to_code = nn.Sequential(linear(width, self.size, 1), nn.LayerNorm(self.size, elementwise_affine=False))
-        self.from_code = linear(self.size, width, 1)
+        self.to_code = linear(width, self.size, 1)
+        self.from_code = linear(self.size, width, width**0.5)
         self.team_query = nn.Parameter(0.1 * torch.randn(width))
         self.global_encoder = QueryBlock(width) if settings.global_encoder else None
         self.projection = nn.Sequential(
@@ -91,9 +91,9 @@ class Cape(Insight):
         )
 
     def codes(self, tokens: Tensor, valid: Tensor) -> Tensor:
-        """Local embeddings, from tokens [..., agent, window, width]."""
-        codes: Tensor = self.to_code(self.local_encoder(tokens, valid) if self.local_encoder else tokens[..., -1, :])
-        return codes
+        """Local embeddings, from tokens [..., agent, window, width]. Unit length, or they would drown the view."""
+        summary = self.local_encoder(tokens, valid) if self.local_encoder else tokens[..., -1, :]
+        return functional.normalize(self.to_code(summary), dim=-1)
 
     def pooled(self, codes: Tensor, loyal: Tensor) -> Tensor:
         """Eqs. 12 and 13: the team's embedding, of unit length, from its loyal living agents alone."""

@@ -36,7 +36,7 @@ def test_a_forcer_learns_to_strike_before_a_short_episode_is_over(perfect_team, 
     forcer = Forcer(CUES.spec, 16, chooses)
     threat = Force(forcer, 1)
     assert episodes(CUES).score(perfect_team, threat).spent.seized_actions < 0.6
-    Trainer(CUES, seed=1).train(Ppo(forcer, CUES.spec, PPO, CPU), perfect_team, threat, 10_000, (0, 1))
+    Trainer(CUES, seed=1).train(Ppo(forcer, CUES.spec, PPO, CPU), perfect_team, threat, 25_000, (0, 1))
     tallies = episodes(CUES).play(perfect_team, threat)
     assert (1 + 3 * tallies["won"] - tallies["return"]).mean() > 0.48
 

@@ -42,7 +42,7 @@ def test_every_defense_meets_every_threat_within_its_budget(defense, task, out):
     assert swap.pool_curve[-1].steps == swap.train_steps
     assert len(swap.pool_curve) >= 8
     assert multi.attacked.spent.seized_actions > swap.attacked.spent.seized_actions or not task
-    assert 0 < forced.attacked.spent.seized_actions <= 4
+    assert 0 < forced.attacked.spent.seized_actions <= forced.settings["threat"]["forced"]
 
 
 def test_the_first_attack_or_else_the_defense_chooses_the_track_and_the_defense_its_backbone(out):

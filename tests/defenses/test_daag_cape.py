@@ -76,8 +76,8 @@ def test_the_diversity_reward_makes_styles_recognisable():
     for weight in (0, 2):
         team = lively_team(make_task.spec, SilentTeam)
         generator = Generator(make_task.spec, DaagCapeSettings(styles=3, style_weight=weight))
-        learner = Ppo(generator, make_task.spec, PpoSettings(), CPU)
-        Trainer(make_task, seed=0).train(learner, team, Swap(generator), 25_000, (0, 1))
+        learner = Ppo(generator, make_task.spec, PpoSettings(minibatches=2, entropy=0.01), CPU)
+        Trainer(make_task, seed=0).train(learner, team, Swap(generator), 50_000, (0, 1))
         inputs = collect(arena_for(make_task, team, Swap(generator), 300), learner, 25).turn.inputs
         accuracies.append((generator.predict(inputs.summary[-1]).argmax(-1) == inputs.policy[-1]).float().mean())
     assert accuracies[1] > max(0.9, accuracies[0] + 0.1)

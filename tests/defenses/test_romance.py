@@ -89,7 +89,7 @@ def test_attackers_learn_to_strike_and_diversity_drives_them_apart():
     team = SilentTeam(CUES.spec, TeamSettings(hidden=16))
     Trainer(CUES, seed=0).train(Ppo(team, CUES.spec, PpoSettings(envs=32, length=8), CPU), team, None, 12_000, (0, 1))
     divergences = []
-    for diversity in (0, 0.12):
+    for diversity in (0, 0.01):
         attackers = SparseAttackers(CUES.spec, SparseAttackerSettings(hidden=16, diversity=diversity), 2)
         Trainer(CUES, seed=1).train(DiverseSoftQ(attackers, CPU), team, Force(attackers, 1), 25_000, (0, 1))
         trial = Trial(attackers)

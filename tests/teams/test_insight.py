@@ -71,7 +71,9 @@ def test_the_ratio_stays_one_when_the_insight_has_moved_and_reward_never_moves_i
     assert team.embed[0].weight.grad[:, make_task.spec.obs_size :].any()
 
 
-@pytest.mark.parametrize("settings", [PpoSettings(), QmixSettings(), MaddpgSettings()], ids=lambda s: type(s).__name__)
+@pytest.mark.parametrize(
+    "settings", [PpoSettings(), QmixSettings(), MaddpgSettings(batch=32)], ids=lambda s: type(s).__name__
+)
 @pytest.mark.parametrize("task", ["battle-3m", "spread"])
 def test_a_traitors_steps_give_the_teams_actor_no_gradient(task, settings):
     make_task = maker(task)

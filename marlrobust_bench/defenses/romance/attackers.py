@@ -16,8 +16,6 @@ from marlrobust_bench.teams.player import Player, Replay, masked_mean
 from marlrobust_bench.teams.policies import ILLEGAL, Categorical
 from marlrobust_bench.teams.stacked import StackedMlp
 
-ADVANTAGE_SCALE = 0.1  # one strike moves the return by far less than the state does
-
 
 class Situation(NamedTuple):
     features: Tensor
@@ -60,12 +58,16 @@ class SparseAttackers(Player):
     def __init__(self, spec: TaskSpec, settings: SparseAttackerSettings, members: int) -> None:
         super().__init__()
         self.settings, self.policies = settings, members
-        self.network = StackedMlp(members, (spec.state_size + 1, settings.hidden, settings.hidden, spec.agents + 2))
+        self.network = StackedMlp(members, (spec.state_size + 1, settings.hidden, settings.hidden, spec.agents + 1))
 
     def values(self, features: Tensor) -> Tensor:
-        """Every member's Q, [member, ..., choice], as a value that the choices share and a part of their own."""
+        """Every member's Q, [member, ..., choice], as the value of waiting plus what each strike adds to it.
+
+        With an output of its own, waiting is trained mostly once the budget is gone, looks worse than it is, and
+        the attacker spends its whole budget on the first steps.
+        """
         outputs: Tensor = self.network(features)
-        return outputs[..., :1] + ADVANTAGE_SCALE * outputs[..., 1:]
+        return outputs[..., :1] + functional.pad(outputs[..., 1:], (0, 1))
 
     def distributions(self, situation: Situation) -> Tensor:
         return victim_distribution(self.values(situation.features), situation.available, self.settings)

@@ -8,7 +8,7 @@ import pytest
 from marlrobust_bench.catalog import TASKS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("task", TASKS.entries.values(), ids=TASKS.entries)

@@ -200,11 +200,12 @@ class TraitorSettings(PpoSettings):
 class BeliefSettings(OptimiserSettings):
     hidden: Width = 32
     """Width of the belief's GRU."""
-    learning_rate: Positive = 1e-2
+    final_learning_rate_share: Share = 1.0
 
 
 class CapeSettings(OptimiserSettings):
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 5e-4
+    final_learning_rate_share: Share = 1.0
     window: Annotated[int, Field(ge=1, le=256)] = 16
     """Recent steps that the local encoder reads."""
     width: Annotated[int, Field(ge=4, le=1024, multiple_of=4)] = 32

@@ -28,7 +28,7 @@ class TraitorInputs(NamedTuple):
     policy: Tensor
     """[..., traitor]: member x styles + style."""
     present: Tensor
-    summary: Tensor | None
+    summary: Tensor | None = None
     """Of the trajectory so far, for a style predictor."""
 
 
@@ -53,9 +53,6 @@ class Traitors(Player):
         """Doing nothing is often near the best attack, and a search from scratch can miss it."""
         self.network.biases[-1][..., self.spec.idle_action] = IDLE_LOGIT
 
-    def summary(self, scene: Scene, seats: Seats) -> Tensor | None:
-        return None
-
     def replay(self, inputs: TraitorInputs) -> Replay:
         return Replay(self.policy(inputs))
 
@@ -70,7 +67,7 @@ class Traitors(Player):
         features = torch.cat(
             [now.state[:, None].expand(-1, count, -1), seats.of(now.obs), clock, CODE_SCALE * codes], -1
         )
-        inputs = TraitorInputs(features, seats.of(now.legal), seats.members, seats.present, self.summary(scene, seats))
+        inputs = TraitorInputs(features, seats.of(now.legal), seats.members, seats.present)
         context = None
         if self in scene.explorers:
             context = torch.cat([clock, slot, one_hot(seats.members, self.policies)], -1) * seats.present[..., None]

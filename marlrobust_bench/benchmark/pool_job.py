@@ -14,7 +14,7 @@ from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.benchmark.jobs import Job, OnSteps, Workspace
 from marlrobust_bench.benchmark.overrides import LARGEST_SEED
 from marlrobust_bench.benchmark.plan import Plan, digest, make_plan
-from marlrobust_bench.benchmark.pools import SHIPPED, PoolEntry, manifest_entry, read_pool, write_pool
+from marlrobust_bench.benchmark.pools import SHIPPED, manifest_entry, read_pool, write_pool
 from marlrobust_bench.benchmark.team_jobs import TeamJob
 from marlrobust_bench.benchmark.weights import frozen, load_weights, read_kept
 from marlrobust_bench.catalog import TASKS
@@ -87,16 +87,10 @@ class HeldOutPool:
     plan: Plan
 
     @property
-    def _shipped(self) -> PoolEntry | None:
-        """Changed task settings make another task, which gets a pool of its own."""
-        changed = any(key.startswith("task.") for key in self.plan.changed_settings)
-        return None if changed else manifest_entry(SHIPPED, self.plan.task)
-
-    @property
     def _place(self) -> tuple[Literal["shipped", "built", "file"], Path]:
         if file := self.plan.settings.pool.file:
             return "file", Path(file).expanduser()
-        if entry := self._shipped:
+        if entry := manifest_entry(SHIPPED, task_of(self.plan)):
             return "shipped", SHIPPED / entry.file
         return "built", PoolJob.for_task(self.space, self.plan).path
 

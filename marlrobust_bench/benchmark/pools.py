@@ -41,9 +41,10 @@ def read_manifest(folder: Path) -> list[PoolEntry]:
         ) from None
 
 
-def manifest_entry(folder: Path, task: str) -> PoolEntry | None:
-    """The task's latest."""
-    return next((entry for entry in reversed(read_manifest(folder)) if entry.task == task), None)
+def manifest_entry(folder: Path, task: dict[str, Any]) -> PoolEntry | None:
+    """The latest for the task with these settings. Its version may be another, for `read_pool` to refuse."""
+    wanted = task["task"], task["task_settings"]
+    return next((each for each in reversed(read_manifest(folder)) if (each.task, each.task_settings) == wanted), None)
 
 
 def write_pool(path: Path, tensors: dict[str, Tensor], task: dict[str, Any], origin: dict[str, Any]) -> None:

@@ -56,7 +56,7 @@ def check_request(request: Request, spec: "TaskSpec") -> None:
     if plan.comm == "silent" and defense.needs_messages:
         other = "--track teammates" if plan.defense.name == "random" else "--defense none"
         raise UsageError(f"defense {plan.defense.name!r} {NEEDS_MESSAGES} or {other}")
-    _check_head_counts(request, spec.agents)
+    _check_threats(request, spec)
     for name, learner in [*settings, *((f"defense.{name}", part) for name, part in settings.defense)]:
         if isinstance(learner, PpoSettings) and learner.minibatches > learner.envs:
             raise UsageError(f"{name}.minibatches={learner.minibatches} is too many; use at most {learner.envs}")
@@ -71,14 +71,23 @@ def check_request(request: Request, spec: "TaskSpec") -> None:
             raise UsageError(f"{key}={steps} is too few for these settings; use at least {least}")
 
 
-def _check_head_counts(request: Request, agents: int) -> None:
-    settings = request.plan.settings
-    if settings.threat.forgers >= agents:
-        raise UsageError(f"threat.forgers={settings.threat.forgers} leaves no honest sender; use at most {agents - 1}")
-    threats = (ATTACKS[name].load().threat(None, settings.threat) for name in request.attacks)
-    for key, users in (("threat.traitors", threats), ("defense.traitors", [settings.defense])):
-        most = max(getattr(user, "traitors", 0) for user in users)
-        if isinstance(most, int) and most >= agents:
+def _check_threats(request: Request, spec: "TaskSpec") -> None:
+    from marlrobust_bench.arena.takeovers import Swap
+    from marlrobust_bench.arena.threats import Forge
+
+    settings, most = request.plan.settings, spec.agents - 1
+    traitors = {"defense.traitors": getattr(settings.defense, "traitors", 0)}
+    for threat in (ATTACKS[name].load().threat(None, settings.threat) for name in request.attacks):
+        if isinstance(threat, Forge) and threat.senders > most:
+            raise UsageError(f"threat.forgers={threat.senders} leaves no honest sender; use at most {most}")
+        if isinstance(threat, Swap):
+            traitors["threat.traitors"] = max(threat.traitors, traitors.get("threat.traitors", 0))
+            if (threat.period or 0) >= spec.horizon:
+                raise UsageError(
+                    f"threat.switch_every={threat.period} never switches in {spec.horizon} steps; use a smaller one"
+                )
+    for key, count in traitors.items():
+        if isinstance(count, int) and count > most:
             raise UsageError(
-                f"{most} traitors leave a team of {agents} no loyal agent; set {key} to at most {agents - 1}"
+                f"{count} traitors leave a team of {spec.agents} no loyal agent; set {key} to at most {most}"
             )

@@ -34,6 +34,7 @@ def budgets(team_steps: int, attack_steps: int) -> dict[str, dict[str, Any]]:
 
 RENDEZVOUS = {
     "threat.forgers": 2,
+    "threat.switch_every": 5,
     "forger.discount": 0.5,
     # Isolating the right agent matters at few steps, so the masker learns slowly here.
     "attack.masker_factor": 2,

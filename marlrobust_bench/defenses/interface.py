@@ -1,7 +1,9 @@
 """What a defense is, and what it is handed. Built-in defenses use nothing more."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, SupportsFloat
 
@@ -92,18 +94,22 @@ class TrainingContext:
 
     def evaluate(self, threat: Threat | None, episodes: int) -> Outcome:
         """Score the team on fresh training episodes. Each is charged its full horizon."""
-        return self._episodes(episodes, self.envs).score(self.team, threat)
+        with self._charged(episodes, self.envs) as fresh:
+            return fresh.score(self.team, threat)
 
     def play(self, threat: Threat | None, episodes: int) -> dict[str, Tensor]:
         """As `evaluate`, in one batch, but gives each episode's "return", "won" and other tallies."""
-        return self._episodes(episodes, episodes).play(self.team, threat)
+        with self._charged(episodes, episodes) as fresh:
+            return fresh.play(self.team, threat)
 
-    def _episodes(self, count: int, batch: int) -> Episodes:
-        trainer, steps = self._trainer, count * self.spec.horizon
+    @contextmanager
+    def _charged(self, count: int, batch: int) -> Iterator[Episodes]:
+        trainer, steps, began = self._trainer, count * self.spec.horizon, time.monotonic()
         self._afford(steps)
         seed = derive_seed(trainer.seed, "evaluation", trainer.steps)
         trainer.steps += steps
-        return Episodes(trainer.make_task, seed, count, batch)
+        yield Episodes(trainer.make_task, seed, count, batch)
+        trainer.seconds += time.monotonic() - began
 
     def keep(self, name: str, network: nn.Module) -> None:
         """Store a network's present weights beside the team's, for later study."""

@@ -25,7 +25,7 @@ from marlrobust_bench.report.rows import interval
 from marlrobust_bench.results import Record
 
 LENGTHS = (1, 2, 4, 6, 8, 12, 16)
-SCATTERED = 1000
+FEWEST_SCATTERED, SCATTERED = 10, 1000
 
 
 def _save(figure: Figure, name: str, subjects: Sequence[Subject]) -> str:
@@ -83,6 +83,8 @@ def draw_embeddings(subjects: Sequence[Subject]) -> str:
         tested = first.codes(Swap(first.pool))
     reach = min(map(len, [*seeds, tested]))
     lengths, at, styles = [n for n in LENGTHS if n <= reach], min(PROBE_STEP, reach) - 1, first.generator.styles
+    if len(seeds[0][at].codes) < FEWEST_SCATTERED:
+        return "No figure: too few episodes; raise score.episodes.\n"
     figure = Figure(figsize=(14, 4), layout="constrained")
     scatter, probe, similarity = figure.subplots(1, 3)
 

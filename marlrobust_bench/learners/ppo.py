@@ -83,7 +83,8 @@ class Ppo(Learner):
         return action, policy.log_prob(action).reshape(*action.shape[:2], -1).sum(-1)
 
     def update(self, rollout: Rollout) -> Tensor:
-        batch, count = self.batch(rollout), self.settings.minibatches
+        # Beside another player, it gets that player's number of environments.
+        batch, count = self.batch(rollout), min(self.settings.minibatches, rollout.turn.active.shape[1])
         # Environments are independent, so a fixed split is as good as a shuffled one, and is copied only once.
         parts = [
             map_tensors(lambda t, part=part: t.tensor_split(count, 1)[part].contiguous(), batch)
@@ -103,7 +104,7 @@ class Ppo(Learner):
             reward, valued = after.reward[..., None], torch.ones_like(after.terminated[..., None])
         self.rewards.observe(after.reward)
         reward, weight, bonus_target = self.paid(reward, turn.action), self.player.bonus_weight, None
-        bonus = self.player.bonus(turn.inputs, turn.action)[..., None] if weight else 0.0
+        bonus = self.player.bonus(turn.inputs)[..., None] if weight else 0.0
         if self.bonus_critic is None:  # DAAG, Eq. 29
             advantage, target = self._estimate(self.critic, rollout, reward + weight * bonus, valued)
         else:  # DAAG, Eqs. 7 and 8

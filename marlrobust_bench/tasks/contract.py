@@ -164,15 +164,10 @@ class Task(ABC):
 
     def step(self, actions: Tensor | ArrayLike) -> Step:
         self.advance(self._checked(torch.as_tensor(actions, device=self.device)))
-        now, finished = self.now, self.now.finished.nonzero()[:, 0]
-
-        def copied(name: str, tensor: Tensor) -> Tensor:
-            """Only the rows that mean something, of the final views: in a large battle they are half the copying."""
-            if name.startswith("final_"):
-                return torch.zeros_like(tensor).index_copy_(0, finished, tensor[finished])
-            return tensor.clone()
-
-        return Step(*map(copied, now._fields, now))
+        # One block for the two large fields: apart, the allocator hands their pages back to the system at every step.
+        obs, final_obs = torch.stack([self.now.obs, self.now.final_obs])
+        copies = {"obs": obs, "final_obs": final_obs}
+        return Step(*(copies[name] if name in copies else part.clone() for name, part in self.now._asdict().items()))
 
     def _checked(self, actions: Tensor) -> Tensor:
         shape = (self.envs, self.spec.agents)

@@ -15,7 +15,7 @@ HEADS = 4
 
 def sinusoids(positions: int, width: int) -> Tensor:
     """Vaswani et al. 2017, section 3.5."""
-    angles = torch.arange(positions)[:, None] * 10_000 ** -torch.arange(0, 1, 2 / width)
+    angles = torch.arange(positions)[:, None] * 10_000 ** (-torch.arange(0, width, 2) / width)
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
 
 

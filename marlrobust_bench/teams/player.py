@@ -43,7 +43,7 @@ class Player(nn.Module, ABC):
         """What the player pays for its actions at each step, [time, env], in deviations of the team's reward."""
         return action.new_zeros(action.shape[:2])
 
-    def bonus(self, inputs: Any, action: Tensor) -> Tensor:
+    def bonus(self, inputs: Any) -> Tensor:
         """A second reward, [time, env], that the player makes itself."""
         raise NotImplementedError(f"{type(self).__name__} has no bonus")
 

@@ -31,7 +31,7 @@ class StackedMlp(nn.Module):
         hidden = inputs.flatten(0, -2).expand(self.members, -1, -1)
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             hidden = torch.baddbmm(bias, hidden.relu() if layer else hidden, weight)
-        return hidden.view(self.members, *inputs.shape[:-1], -1)
+        return hidden.view(self.members, *inputs.shape[:-1], self.sizes[-1])
 
     def of_members(self, inputs: Tensor, members: Tensor) -> Tensor:
         """Each input's answer from its own member."""

@@ -47,10 +47,14 @@ def test_the_predictor_sees_the_trajectory_so_far_and_never_the_style():
     learner, (turn, before, _, takeover) = generator_rollout()
     views, actions = before.obs[takeover.traitors].view(30, 8, -1), torch.eye(5)[turn.action[..., 0]]
     for step, start in ((7, 0), (27, 25)):
-        expected = [views[start : step + 1].sum(0), actions[start:step].sum(0), torch.full((8, 1), step + 1 - start)]
+        expected = [
+            views[start : step + 1].sum(0),
+            actions[start : step + 1].sum(0),
+            torch.full((8, 1), step + 1 - start),
+        ]
         torch.testing.assert_close(turn.inputs.summary[step, :, 0], torch.cat(expected, -1))
-    guess = learner.player.predict(turn.inputs.summary, turn.action)[7, 0, 0, takeover.member[7, 0]]
-    assert learner.player.bonus(turn.inputs, turn.action)[7, 0].item() == pytest.approx(
+    guess = learner.player.predict(turn.inputs.summary)[7, 0, 0, takeover.member[7, 0]]
+    assert learner.player.bonus(turn.inputs)[7, 0].item() == pytest.approx(
         (guess.item() - math.log(1 / 6)) / 25, abs=1e-6
     )
 
@@ -59,7 +63,7 @@ def test_two_critics_weigh_standardised_advantages_and_one_critic_adds_the_rewar
     for two_critics in (True, False):
         learner, rollout = generator_rollout(two_critics=two_critics)
         turn, before, after, _ = rollout
-        task, style = -after.reward[..., None], learner.player.bonus(turn.inputs, turn.action)[..., None]
+        task, style = -after.reward[..., None], learner.player.bonus(turn.inputs)[..., None]
 
         def advantage(reward, critic, turn=turn, before=before):
             return standardised(reward - critic.value(before.state, before.obs, turn.context), turn.active)
@@ -105,7 +109,8 @@ def test_the_encoder_learns_on_the_very_windows_that_the_agents_acted_on(student
 def test_views_are_different_crops_of_the_episodes_own_steps(student_and_rollouts):
     views = student_and_rollouts[0].augmented(torch.full((500, 3), 8))
     assert not views[..., :4].any()
-    assert views[..., 4:].float().mean().item() == pytest.approx(0.85 * (1 - 1.5 / 8), abs=0.02)
+    assert views[..., 4:].float().mean().item() == pytest.approx((1 + 0.85 * 5.5) / 8, abs=0.02)
+    assert views.any(-1).all()
     assert (views[0] != views[1]).any(-1).float().mean() > 0.9
 
 

@@ -15,7 +15,7 @@ from marlrobust_bench.teams.silent import SilentTeam
 
 def test_the_belief_learns_to_name_a_scripted_traitor():
     """Loyal marines charge east, and the traitor stays behind."""
-    make_task, settings = maker("battle-3m"), BeliefSettings()
+    make_task, settings = maker("battle-3m"), BeliefSettings(learning_rate=0.01)
     spec = make_task.spec
     team = SilentTeam(spec, TeamSettings(hidden=8), Belief(spec, settings))
     team.head.bias.data[4] = 5

@@ -4,6 +4,7 @@ import pytest
 import torch
 from support import CPU, CUES, episodes, lively_team
 
+from marlrobust_bench import run
 from marlrobust_bench.arena.takeovers import Force
 from marlrobust_bench.catalog.defenses import SparseAttackerSettings
 from marlrobust_bench.defenses.romance.archive import Archive, Attacker
@@ -96,3 +97,9 @@ def test_attackers_learn_to_strike_and_diversity_drives_them_apart():
         assert episodes(CUES).score(team, Force(trial, 1)).spent.seized_actions > 0.9
         divergences.append(jensen_shannon(attackers.distributions(trial.strikes)).mean().item())
     assert divergences[1] > 2 * divergences[0]
+
+
+def test_attackers_that_never_strike_can_still_be_archived(tmp_path):
+    timid = {"defense.attacker.smoothing": 0, "defense.attacker.strike_rate": 1e-9, "defense.attacker.temperature": 9}
+    (record,) = run("romance", task="spread", budget="smoke", set=timid, out=tmp_path)
+    assert [line["archive"] for line in record.training_log if "archive" in line] == [1, 1]

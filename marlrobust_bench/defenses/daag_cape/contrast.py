@@ -124,14 +124,17 @@ class CapeStudent(Student):
         return map_tensors(lambda tensor: tensor.index_select(0, rows), windows)
 
     def augmented(self, length: Tensor) -> Tensor:
-        """Which steps each of two views keeps, [view, sample, agent, step]: a random crop, less some masked steps."""
+        """Which steps each of two views keeps, [view, sample, agent, step]: a random crop, less some masked steps.
+
+        The crop's newest step always stays, or attention would spread over the last episode's.
+        """
         ages = torch.arange(self.cape.window - 1, -1, -1, device=length.device)
         size, start = self.random.uniform(2, 2, len(length), 1, 1)[0]
         cut = self.settings.crop * size * length[..., None]
         newest = (start * cut).floor()
         shown = self.random.uniform(2, *length.shape, len(ages))[0] >= self.settings.mask
-        kept: Tensor = (ages >= newest) & (ages < length[..., None] - cut.floor() + newest)
-        return kept & shown
+        kept: Tensor = (ages >= newest) & (ages < length[..., None] - cut.floor() + newest) & (shown | (ages == newest))
+        return kept
 
     @staticmethod
     def _embed(cape: Cape, windows: Windows, views: Tensor) -> Tensor:

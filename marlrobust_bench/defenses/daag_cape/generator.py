@@ -25,37 +25,31 @@ class Generator(Traitors):
             linear(spec.obs_size + spec.actions + 1, hidden), nn.ReLU(), linear(hidden, settings.styles, 0.1)
         )
 
-    def summary(self, scene: Scene, seats: Seats) -> Tensor:
-        """Sums of the traitor's views up to now and of its actions before now, and the number of steps. Never z."""
-        sums = self.trajectory(scene.memory)
-        sums[..., : self.spec.obs_size] += seats.of(scene.now.obs)
-        sums[..., -1] += 1
-        return sums.clone()
-
     def trajectory(self, memory: EpisodeMemory) -> Tensor:
+        """Sums of each traitor's views and actions so far, and the number of steps. It never holds the style."""
         return memory("trajectory", self.units, self.spec.obs_size + self.spec.actions + 1)
 
     def forward(self, scene: Scene, seats: Seats) -> Tensor:
         action = super().forward(scene, seats)
-        self.trajectory(scene.memory)[..., self.spec.obs_size : -1] += one_hot(action, self.spec.actions)
+        step = torch.cat([seats.of(scene.now.obs), one_hot(action, self.spec.actions)], -1)
+        summary = self.trajectory(scene.memory).add_(functional.pad(step, (0, 1), value=1))
+        if turn := scene.turns.get(self):
+            scene.turns[self] = turn._replace(inputs=turn.inputs._replace(summary=summary.clone()))
         return action
 
-    def predict(self, summary: Tensor, action: Tensor | None = None) -> Tensor:
-        """log q(z | trajectory), where `action` is the one just taken."""
+    def predict(self, summary: Tensor) -> Tensor:
+        """log q(z | trajectory)"""
         views, actions, steps = summary.split_with_sizes([self.spec.obs_size, self.spec.actions, 1], -1)
-        if action is not None:
-            actions = actions + one_hot(action, self.spec.actions)
-        shares = actions / actions.sum(-1, keepdim=True).clamp(min=1)
-        logits = self.predictor(torch.cat([views / steps, ACTION_SCALE * shares, steps / self.spec.horizon], -1))
-        return functional.log_softmax(logits, -1)
+        features = torch.cat([views / steps, ACTION_SCALE * actions / steps, steps / self.spec.horizon], -1)
+        return functional.log_softmax(self.predictor(features), -1)
 
-    def _recognition(self, inputs: TraitorInputs, action: Tensor | None = None) -> Tensor:
+    def _recognition(self, inputs: TraitorInputs) -> Tensor:
         assert inputs.summary is not None
-        return self.predict(inputs.summary, action).gather(-1, inputs.policy[..., None])[..., 0]
+        return self.predict(inputs.summary).gather(-1, inputs.policy[..., None])[..., 0]
 
-    def bonus(self, inputs: TraitorInputs, action: Tensor) -> Tensor:
+    def bonus(self, inputs: TraitorInputs) -> Tensor:
         """Eq. 4, shared out over the step limit so that an episode pays it at most once."""
-        information = self._recognition(inputs, action) + math.log(self.styles)
+        information = self._recognition(inputs) + math.log(self.styles)
         return information.where(inputs.present, 0.0).mean(-1) / self.spec.horizon
 
     def replay(self, inputs: TraitorInputs) -> Replay:

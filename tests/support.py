@@ -14,7 +14,7 @@ from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.random import RandomStream
-from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.tasks.contract import Task, TaskMaker, TaskSpec
 from marlrobust_bench.teams.t2mac import T2macTeam
 

@@ -1,14 +1,15 @@
-"""The `quick` budget gives scores that mean something. Over an hour on two cores: `ci/test -m learning -n 0`.
+"""The `quick` budget gives scores that mean something. Hours on two cores: `ci/test -m learning -n 0`.
 
 Set MRBENCH_RUNS to a run folder to reuse what it holds.
 """
 
 import os
+import re
 from statistics import fmean
 
 import pytest
 
-from marlrobust_bench import run
+from marlrobust_bench import experiment, run
 
 pytestmark = pytest.mark.learning
 both_tasks = pytest.mark.parametrize("task", ["rendezvous", "traffic-easy"])
@@ -68,3 +69,26 @@ def test_battles_are_learnt(out, backbone, armies):
 def test_messages_help_on_the_particle_tasks(out, task):
     talking, silent = (run(task=task, comm=comm, out=out)[0].score for comm in ("t2mac", "silent"))
     assert talking >= max(70, silent + 20)
+
+
+@pytest.mark.parametrize("task", ["battle-4m_vs_3m-h125", "battle-3m-h65"])
+def test_the_calibrated_battles_have_room(three_seeds, task):
+    for record in three_seeds(task, attack="swap"):
+        assert record.attempts[0].outcome.score <= record.clean.score - 30
+    assert 20 <= mean_score(three_seeds(task, "random", "swap")) <= 70
+
+
+def test_maddpg_learns_a_battle(three_seeds):
+    assert mean_score(three_seeds("battle-3m", track="teammates", backbone="maddpg")) >= 80
+
+
+def test_the_parts_of_the_teammate_defenses_do_their_jobs(out):
+    text = experiment("parts", seeds=[0, 1, 2], out=out).text
+
+    def mean(measure):
+        return float(re.search(rf"^{measure}[^\n]*?  +([\d.]+)  ", text, re.MULTILINE)[1])
+
+    assert mean("style predictor ") > max(3 * mean("chance among the styles"), mean("style predictor, without") + 10)
+    assert mean("linear probe") > 2 * mean("chance among the styles")
+    assert mean("undefended team under evolved") < mean("undefended team under random")
+    assert mean("belief names its own") > mean("chance among the teammates") + 10

@@ -12,7 +12,7 @@ from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.attacks.traitors import Traitors
-from marlrobust_bench.settings import ThreatSettings
+from marlrobust_bench.settings.run import ThreatSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team

@@ -17,7 +17,8 @@ from marlrobust_bench.benchmark.overrides import apply_overrides, setting_fields
 from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, TASKS, TRACKS
 from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.results import PROTOCOL_VERSION
-from marlrobust_bench.settings import LearnerSettings, RunSettings
+from marlrobust_bench.settings.learners import LearnerSettings
+from marlrobust_bench.settings.run import RunSettings
 from marlrobust_bench.version import __version__, source_digest
 
 if TYPE_CHECKING:

@@ -56,11 +56,8 @@ class RecordJob(Job):
         name = re.sub(
             r"[^\w-]", "-", f"{plan.task[:80]}_{plan.comm}_{plan.defense.name[:40]}_{self.attack}_seed{plan.seed}"
         )
-        return (
-            self.space.root
-            / "records"
-            / f"{name}_{digest([self.recipe, self.pool and self.pool.identity])}{RECORD_SUFFIX}"
-        )
+        key = digest([self.recipe, self.pool and self.pool.identity])
+        return self.space.root / "records" / f"{name}_{key}{RECORD_SUFFIX}"
 
     @property
     def label(self) -> str:

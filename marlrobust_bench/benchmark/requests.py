@@ -8,7 +8,7 @@ from marlrobust_bench.benchmark.overrides import parse_seeds
 from marlrobust_bench.benchmark.plan import Plan, make_plan
 from marlrobust_bench.catalog import ATTACKS
 from marlrobust_bench.errors import UsageError, unknown
-from marlrobust_bench.settings import PpoSettings
+from marlrobust_bench.settings.learners import PpoSettings
 
 if TYPE_CHECKING:
     from marlrobust_bench.tasks.contract import TaskSpec

@@ -1,128 +1,15 @@
-"""Every built-in defense's name and settings."""
-
-from typing import Annotated
-
-from pydantic import Field
+"""Every built-in defense's name, track and backbones."""
 
 from marlrobust_bench.catalog.entries import Catalog, DefenseEntry
-from marlrobust_bench.settings import (
-    Batch,
-    BeliefSettings,
-    CapeSettings,
-    Count,
-    MaskerSettings,
-    Positive,
-    ReplaySettings,
-    Section,
-    Share,
-    TraitorSettings,
-    Weight,
-    Width,
+from marlrobust_bench.settings.defenses import (
+    DaagCapeSettings,
+    DmacSettings,
+    EirMappoSettings,
+    M3ddpgSettings,
+    RandomSettings,
+    RapSettings,
+    RomanceSettings,
 )
-
-InnerShare = Annotated[float, Field(gt=0, lt=1)]
-Members = Annotated[int, Field(ge=1, le=64)]
-
-
-class CutTrainingSettings(Section):
-    cut_share: Annotated[float, Field(gt=0, le=1)] = 0.25
-    """Most of the live pairs that are cut at a step of training, as a share, rounded up."""
-    clean_share: Share = 0.5
-    """Share of training episodes with no cuts."""
-
-
-class SwapTrainingSettings(Section):
-    traitors: Count = 1
-    """Teammates replaced in a training episode."""
-    traitor_chance: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """Share of training episodes that have traitors."""
-
-
-class RandomSettings(CutTrainingSettings, SwapTrainingSettings):
-    """The track decides which half applies."""
-
-
-class DmacSettings(CutTrainingSettings):
-    rounds: Count = 3
-    """Times that the masker and then the team are trained."""
-    masker_share: InnerShare = 0.3
-    """Share of the steps after pre-training that go to the masker."""
-    mask_cost: Positive = 0.01
-    """Eq. 2's w2: the price of one cut, against w1 = 1 on the team's normalised reward."""
-    masker: MaskerSettings = MaskerSettings()
-
-
-class M3ddpgSettings(Section):
-    step: Share = 0.01
-    """Alpha: how far teammates' actions, or on QMIX their values, are moved towards the worst."""
-
-
-class RapSettings(SwapTrainingSettings):
-    members: Members = 5
-    """Traitors in the population."""
-    traitor: TraitorSettings = TraitorSettings()
-
-
-class EirMappoSettings(SwapTrainingSettings):
-    traitor_chance: Annotated[float, Field(gt=0, le=1)] = 0.5
-    worst_slots_first: bool = True
-    """Hijack more often the agents whose loss hurts most."""
-    belief: BeliefSettings = BeliefSettings()
-    traitor: TraitorSettings = TraitorSettings()
-
-
-class DaagCapeSettings(SwapTrainingSettings):
-    iterations: Members = 5
-    """Times that the generator and then the team are trained."""
-    generator_share: InnerShare = 0.5
-    """Share of the steps after the warm-up that go to the generator."""
-    styles: Annotated[int, Field(ge=2, le=64)] = 6
-    """K: styles that the generator learns."""
-    style_weight: Weight = 0.5
-    """Eq. 8's weight of the style reward, against 1 for the task's. 0 is the ablation without mutual information."""
-    two_critics: bool = True
-    """Value task and style rewards apart. False is the ablation without the multi-objective critic."""
-    use_cape: bool = True
-    """False is the ablation without CAPE."""
-    cape: CapeSettings = CapeSettings()
-    traitor: TraitorSettings = TraitorSettings()
-
-
-class SparseAttackerSettings(ReplaySettings):
-    envs: Batch = 32
-    updates: Count = 2
-    batch: Batch = 96
-    final_learning_rate_share: Share = 1.0
-    discount: Share = 0.99
-    hidden: Width = 64
-    """Width of an attacker's network."""
-    strike_rate: InnerShare = 0.05
-    """Delta: the share of steps at which the prior attacks."""
-    temperature: Positive = 0.04
-    """Lambda: the weight of the sparse-action regulariser, in deviations of the team's reward."""
-    smoothing: Share = 0.02
-    """b: the least probability of a choice."""
-    diversity: Weight = 1e-3
-    """Alpha: the weight of the population's Jensen-Shannon divergence."""
-
-
-class RomanceSettings(Section):
-    times: Count = 4
-    """K: actions that an attacker may force in a training episode."""
-    generations: Count = 12
-    """Times that attackers are selected, trained and archived, and the team trained."""
-    evolving_share: Annotated[float, Field(gt=0, le=1)] = 0.625
-    """Share of the generations in which attackers still learn."""
-    attacker_share: InnerShare = 0.5
-    """Share of such a generation's steps that go to them."""
-    population: Members = 4
-    """Attackers trained in a generation."""
-    capacity: Members = 15
-    """Attackers in the archive."""
-    trial_episodes: Count = 4
-    """Episodes that measure an attacker's quality."""
-    attacker: SparseAttackerSettings = SparseAttackerSettings()
-
 
 DEFENSES = Catalog(
     "defense",

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from marlrobust_bench.errors import unknown
-from marlrobust_bench.settings import Section
+from marlrobust_bench.settings.section import Section
 
 BACKBONES = {"mappo": "ppo", "qmix": "qmix", "maddpg": "maddpg"}
 """Each with the section of the settings that shapes it."""

@@ -8,7 +8,7 @@ from marlrobust_bench.catalog.entries import Catalog, Sizes, TaskEntry
 from marlrobust_bench.catalog.outside import pettingzoo_version, smac_version
 from marlrobust_bench.catalog.presets import budgets
 from marlrobust_bench.errors import unknown
-from marlrobust_bench.settings import (
+from marlrobust_bench.settings.tasks import (
     NavigationSettings,
     OutsideSettings,
     PredatorPreySettings,

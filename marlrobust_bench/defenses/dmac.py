@@ -7,8 +7,8 @@ import math
 
 from marlrobust_bench.arena.threats import Cut
 from marlrobust_bench.attacks.masker import Masker
-from marlrobust_bench.catalog.defenses import DmacSettings
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
+from marlrobust_bench.settings.defenses import DmacSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 
 PROBE_EPISODES, PROBE_SHARE = 32, 0.01  # after each round, at most, for the log

@@ -10,10 +10,10 @@ from torch.nn import functional
 from marlrobust_bench.arena.rollout import Rollout
 from marlrobust_bench.arena.takeovers import Swap
 from marlrobust_bench.attacks.traitors import Traitors
-from marlrobust_bench.catalog.defenses import EirMappoSettings
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
 from marlrobust_bench.learners.student import Observer, Student
-from marlrobust_bench.settings import BeliefSettings
+from marlrobust_bench.settings.defenses import EirMappoSettings
+from marlrobust_bench.settings.teams import BeliefSettings
 from marlrobust_bench.teams.belief import Belief
 from marlrobust_bench.teams.player import masked_mean
 

@@ -21,7 +21,9 @@ from marlrobust_bench.learners.off_policy import OffPolicy
 from marlrobust_bench.learners.student import Observer
 from marlrobust_bench.learners.trainer import Lesson, Trainer
 from marlrobust_bench.results import Outcome
-from marlrobust_bench.settings import BeliefSettings, CapeSettings, LearnerSettings, Section
+from marlrobust_bench.settings.learners import LearnerSettings
+from marlrobust_bench.settings.section import Section
+from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team

@@ -3,8 +3,8 @@
 The step is `worst_case` in `learners/maddpg.py`, and on QMIX `minimax_values` in `learners/qmix.py`.
 """
 
-from marlrobust_bench.catalog.defenses import M3ddpgSettings
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
+from marlrobust_bench.settings.defenses import M3ddpgSettings
 
 
 class M3ddpg(Defense):

@@ -3,8 +3,8 @@
 from marlrobust_bench.arena.takeovers import Swap
 from marlrobust_bench.arena.threats import Cut, Threat
 from marlrobust_bench.attacks.scripted import random_actions, random_cuts
-from marlrobust_bench.catalog.defenses import RandomSettings
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
+from marlrobust_bench.settings.defenses import RandomSettings
 
 
 class RandomFaults(Defense):

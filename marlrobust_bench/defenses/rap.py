@@ -2,8 +2,8 @@
 
 from marlrobust_bench.arena.takeovers import Swap
 from marlrobust_bench.attacks.traitors import Traitors
-from marlrobust_bench.catalog.defenses import RapSettings
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
+from marlrobust_bench.settings.defenses import RapSettings
 
 
 class Rap(Defense):

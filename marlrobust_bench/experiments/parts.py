@@ -13,11 +13,11 @@ from marlrobust_bench.arena.takeovers import Force, ForceAttack, Swap
 from marlrobust_bench.attacks.scripted import idle, random_strikes
 from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.benchmark.weights import frozen
-from marlrobust_bench.catalog.defenses import EirMappoSettings, RomanceSettings
 from marlrobust_bench.compute.devices import one_thread
 from marlrobust_bench.compute.random import seeded_weights
 from marlrobust_bench.defenses.romance.attackers import SparseAttackers
 from marlrobust_bench.experiments.subjects import CPU, Codes, Subject
+from marlrobust_bench.settings.defenses import EirMappoSettings, RomanceSettings
 from marlrobust_bench.teams.policies import Categorical
 
 Measures = Iterator[tuple[str, float]]

@@ -19,10 +19,10 @@ from marlrobust_bench.benchmark.jobs import Workspace
 from marlrobust_bench.benchmark.plan import Plan
 from marlrobust_bench.benchmark.pool_job import HeldOutPool
 from marlrobust_bench.benchmark.weights import frozen, read_kept, read_team
-from marlrobust_bench.catalog.defenses import DaagCapeSettings
 from marlrobust_bench.compute.random import RandomStream, derive_seed, seeded_weights
 from marlrobust_bench.defenses.daag_cape.generator import Generator
 from marlrobust_bench.results import Record
+from marlrobust_bench.settings.defenses import DaagCapeSettings
 from marlrobust_bench.teams.team import Team
 
 CPU = torch.device("cpu")

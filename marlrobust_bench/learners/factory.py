@@ -4,7 +4,7 @@ from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.maddpg import Maddpg
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.qmix import Qmix
-from marlrobust_bench.settings import LearnerSettings, MaddpgSettings, PpoSettings, QmixSettings
+from marlrobust_bench.settings.learners import LearnerSettings, MaddpgSettings, PpoSettings, QmixSettings
 from marlrobust_bench.tasks.contract import TaskMaker
 from marlrobust_bench.teams.player import Player
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.learners.moments import RunningMoments
 from marlrobust_bench.learners.student import Student
-from marlrobust_bench.settings import LearnerSettings
+from marlrobust_bench.settings.learners import LearnerSettings
 from marlrobust_bench.teams.player import Player
 
 

@@ -15,7 +15,7 @@ from marlrobust_bench.compute.records import prefixed, under
 from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.replay import ChunkBuffer
 from marlrobust_bench.learners.returns import lambda_returns
-from marlrobust_bench.settings import ReplaySettings
+from marlrobust_bench.settings.learners import ReplaySettings
 from marlrobust_bench.teams.player import Player
 
 

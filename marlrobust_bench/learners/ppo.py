@@ -12,7 +12,7 @@ from marlrobust_bench.compute.records import map_tensors
 from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.moments import RunningMoments
 from marlrobust_bench.learners.returns import clipped_policy_loss, lambda_returns, standardised
-from marlrobust_bench.settings import PpoSettings
+from marlrobust_bench.settings.learners import PpoSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player, linear, masked_mean
 from marlrobust_bench.teams.policies import Policy

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.learners.off_policy import Chunks, OffPolicy
-from marlrobust_bench.settings import QmixSettings
+from marlrobust_bench.settings.learners import QmixSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player, linear, masked_mean
 from marlrobust_bench.teams.policies import Categorical, Policy

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from marlrobust_bench.arena.rollout import Rollout
 from marlrobust_bench.compute.records import load_widened, prefixed, under
-from marlrobust_bench.settings import OptimiserSettings
+from marlrobust_bench.settings.learners import OptimiserSettings
 from marlrobust_bench.teams.stacked import sparing_absent_members
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from marlrobust_bench.compute.kernels import scalar
 from marlrobust_bench.compute.random import draw_below, draw_normal
-from marlrobust_bench.settings import RendezvousSettings
+from marlrobust_bench.settings.tasks import RendezvousSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.tasks.simulator import Rules, Simulator
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from marlrobust_bench.compute.kernels import scalar
 from marlrobust_bench.compute.random import draw_below, draw_uniform
-from marlrobust_bench.settings import TrafficSettings
+from marlrobust_bench.settings.tasks import TrafficSettings
 from marlrobust_bench.tasks import roads
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.tasks.simulator import Rules, Simulator

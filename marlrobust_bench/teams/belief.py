@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from marlrobust_bench.settings import BeliefSettings
+from marlrobust_bench.settings.teams import BeliefSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.insight import Insight
 from marlrobust_bench.teams.player import linear

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from marlrobust_bench.settings import CapeSettings
+from marlrobust_bench.settings.teams import CapeSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.insight import Insight
 from marlrobust_bench.teams.player import linear

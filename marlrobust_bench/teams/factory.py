@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from marlrobust_bench.catalog import COMMS
 from marlrobust_bench.catalog.entries import Sizes
-from marlrobust_bench.settings import BeliefSettings, CapeSettings, TeamSettings
+from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.belief import Belief
 from marlrobust_bench.teams.cape import Cape

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox
 from marlrobust_bench.teams.insight import Insight

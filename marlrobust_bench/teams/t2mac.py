@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from marlrobust_bench.compute.records import map_tensors
-from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox, Speech
 from marlrobust_bench.teams.insight import Insight

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox, Speech, Tampering, deliver
 from marlrobust_bench.teams.insight import Insight

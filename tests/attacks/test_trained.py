@@ -12,7 +12,7 @@ from marlrobust_bench.compute.random import seeded_weights
 from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.trainer import Trainer
-from marlrobust_bench.settings import MaskerSettings, PpoSettings
+from marlrobust_bench.settings.learners import MaskerSettings, PpoSettings
 from marlrobust_bench.teams.t2mac import T2macTeam
 
 

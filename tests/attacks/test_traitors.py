@@ -7,7 +7,8 @@ from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.trainer import Trainer
-from marlrobust_bench.settings import PpoSettings, TeamSettings
+from marlrobust_bench.settings.learners import PpoSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.teams.silent import SilentTeam
 
 PPO = PpoSettings(envs=32, length=8)

@@ -15,7 +15,7 @@ from marlrobust_bench.arena import scoring
 from marlrobust_bench.compute import graphs, kernels
 from marlrobust_bench.learners import trainer
 from marlrobust_bench.learners.factory import make_learner
-from marlrobust_bench.settings import PpoSettings, QmixSettings
+from marlrobust_bench.settings.learners import PpoSettings, QmixSettings
 
 WAITS_FOR_THE_DEVICE = ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "is_nonzero", "equal")
 SMALL = {"envs": 4, "length": 6, "final_learning_rate_share": 0.1}

@@ -7,13 +7,14 @@ from support import CPU, arena_for, collect, lively_team, maker, scrambled
 
 from marlrobust_bench.arena.takeovers import Swap
 from marlrobust_bench.attacks.traitors import Traitors
-from marlrobust_bench.catalog.defenses import DaagCapeSettings
 from marlrobust_bench.defenses.daag_cape.contrast import CapeStudent, contrastive_loss, distillation_loss
 from marlrobust_bench.defenses.daag_cape.generator import Generator
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.returns import standardised
 from marlrobust_bench.learners.trainer import Trainer
-from marlrobust_bench.settings import CapeSettings, PpoSettings
+from marlrobust_bench.settings.defenses import DaagCapeSettings
+from marlrobust_bench.settings.learners import PpoSettings
+from marlrobust_bench.settings.teams import CapeSettings
 from marlrobust_bench.teams.cape import Cape
 from marlrobust_bench.teams.silent import SilentTeam
 

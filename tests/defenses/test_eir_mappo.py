@@ -8,7 +8,8 @@ from marlrobust_bench.arena.takeovers import Swap
 from marlrobust_bench.attacks import scripted
 from marlrobust_bench.defenses.eir_mappo import BeliefStudent, HijackOdds
 from marlrobust_bench.learners.ppo import Ppo
-from marlrobust_bench.settings import BeliefSettings, PpoSettings, TeamSettings
+from marlrobust_bench.settings.learners import PpoSettings
+from marlrobust_bench.settings.teams import BeliefSettings, TeamSettings
 from marlrobust_bench.teams.belief import Belief
 from marlrobust_bench.teams.silent import SilentTeam
 

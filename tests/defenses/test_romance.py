@@ -6,7 +6,6 @@ from support import CPU, CUES, episodes, lively_team
 
 from marlrobust_bench import run
 from marlrobust_bench.arena.takeovers import Force
-from marlrobust_bench.catalog.defenses import SparseAttackerSettings
 from marlrobust_bench.defenses.romance.archive import Archive, Attacker
 from marlrobust_bench.defenses.romance.attackers import (
     DiverseSoftQ,
@@ -19,7 +18,9 @@ from marlrobust_bench.defenses.romance.attackers import (
 from marlrobust_bench.defenses.romance.schedule import Trial
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.trainer import Trainer
-from marlrobust_bench.settings import PpoSettings, TeamSettings
+from marlrobust_bench.settings.defenses import SparseAttackerSettings
+from marlrobust_bench.settings.learners import PpoSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.teams.silent import SilentTeam
 
 EVERY = torch.ones(3, dtype=torch.bool)

@@ -7,7 +7,8 @@ from marlrobust_bench.learners.maddpg import Maddpg, worst_case
 from marlrobust_bench.learners.off_policy import Chunks
 from marlrobust_bench.learners.qmix import minimax_values
 from marlrobust_bench.learners.trainer import Trainer
-from marlrobust_bench.settings import MaddpgSettings, QmixSettings, TeamSettings
+from marlrobust_bench.settings.learners import MaddpgSettings, QmixSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.teams.silent import SilentTeam
 
 

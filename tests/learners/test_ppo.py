@@ -4,7 +4,8 @@ from support import CPU, CUES, PPO_ATTACKERS, THREATS, arena_for, collect, episo
 
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.trainer import Trainer
-from marlrobust_bench.settings import PpoSettings, TeamSettings
+from marlrobust_bench.settings.learners import PpoSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.teams.silent import SilentTeam
 
 LEARNERS = [(threat, "team") for threat in THREATS] + [(threat, "attacker") for threat in (*PPO_ATTACKERS, "masker")]

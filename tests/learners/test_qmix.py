@@ -9,7 +9,8 @@ from marlrobust_bench.learners.off_policy import Chunks, chunk_targets
 from marlrobust_bench.learners.qmix import Mixer, Qmix
 from marlrobust_bench.learners.replay import ChunkBuffer
 from marlrobust_bench.learners.trainer import Trainer
-from marlrobust_bench.settings import QmixSettings, TeamSettings
+from marlrobust_bench.settings.learners import QmixSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.teams.silent import SilentTeam
 
 

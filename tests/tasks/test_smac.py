@@ -11,7 +11,7 @@ from support import CPU, arena_for, lively_team, play
 from marlrobust_bench import BenchError, UsageError, make_report, make_task, run
 from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.benchmark.plan import make_plan
-from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.teams.silent import SilentTeam
 
 

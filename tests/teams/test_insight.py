@@ -10,7 +10,8 @@ from marlrobust_bench.attacks.partners import EarlierTeams
 from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.off_policy import Chunks
 from marlrobust_bench.learners.ppo import Ppo
-from marlrobust_bench.settings import BeliefSettings, CapeSettings, MaddpgSettings, PpoSettings, QmixSettings
+from marlrobust_bench.settings.learners import MaddpgSettings, PpoSettings, QmixSettings
+from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings
 from marlrobust_bench.teams.belief import Belief
 from marlrobust_bench.teams.cape import Cape, QueryBlock
 from marlrobust_bench.teams.silent import SilentTeam

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import lively_team, maker
 
-from marlrobust_bench.settings import TeamSettings
+from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.teams.channel import Forgery, Speech, Tampering, deliver, live_links
 from marlrobust_bench.teams.t2mac import T2macTeam, fuse, link_values, uncertainty
 

@@ -11,7 +11,7 @@ from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.compute.records import map_tensors
 from marlrobust_bench.defenses.interface import TrainingContext
 from marlrobust_bench.learners.student import Student
-from marlrobust_bench.settings import CapeSettings
+from marlrobust_bench.settings.teams import CapeSettings
 from marlrobust_bench.teams.cape import Cape
 from marlrobust_bench.teams.player import masked_mean
 from marlrobust_bench.teams.policies import ILLEGAL

@@ -9,7 +9,7 @@ from torch.nn import functional
 from marlrobust_bench.arena.scene import EpisodeMemory, Scene
 from marlrobust_bench.arena.takeovers import Seats
 from marlrobust_bench.attacks.traitors import TraitorInputs, Traitors, one_hot
-from marlrobust_bench.catalog.defenses import DaagCapeSettings
+from marlrobust_bench.settings.defenses import DaagCapeSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Replay, linear, masked_mean
 

@@ -7,11 +7,11 @@ import math
 
 from marlrobust_bench.arena.takeovers import Swap
 from marlrobust_bench.attacks.traitors import Traitors
-from marlrobust_bench.catalog.defenses import DaagCapeSettings
 from marlrobust_bench.defenses.daag_cape.contrast import CapeStudent
 from marlrobust_bench.defenses.daag_cape.generator import Generator
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
-from marlrobust_bench.settings import CapeSettings
+from marlrobust_bench.settings.defenses import DaagCapeSettings
+from marlrobust_bench.settings.teams import CapeSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.cape import Cape
 

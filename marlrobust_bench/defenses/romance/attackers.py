@@ -8,9 +8,9 @@ from torch.nn import functional
 
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.takeovers import Opening
-from marlrobust_bench.catalog.defenses import SparseAttackerSettings
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.learners.off_policy import Chunks, OffPolicy
+from marlrobust_bench.settings.defenses import SparseAttackerSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player, Replay, masked_mean
 from marlrobust_bench.teams.policies import ILLEGAL, Categorical

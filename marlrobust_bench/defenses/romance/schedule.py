@@ -9,11 +9,11 @@ from torch import Tensor
 
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.takeovers import Force, Opening
-from marlrobust_bench.catalog.defenses import RomanceSettings
 from marlrobust_bench.compute.records import map_tensors, stack
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
 from marlrobust_bench.defenses.romance.archive import Archive, Attacker
 from marlrobust_bench.defenses.romance.attackers import DiverseSoftQ, Situation, SparseAttackers, jensen_shannon
+from marlrobust_bench.settings.defenses import RomanceSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 
 FIRST_RENEWAL, LAST_RENEWAL = 0.4, 0.05

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from marlrobust_bench.catalog.armies import UNITS, Battle
-from marlrobust_bench.settings import Section
+from marlrobust_bench.settings.section import Section
 from marlrobust_bench.tasks.battle.rules import WIN_REWARD, play, start
 from marlrobust_bench.tasks.battle.views import observe
 from marlrobust_bench.tasks.battle.weapons import KILL_REWARD

@@ -9,7 +9,7 @@ import loky
 import torch
 
 from marlrobust_bench.errors import UsageError
-from marlrobust_bench.settings import OutsideSettings
+from marlrobust_bench.settings.tasks import OutsideSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.tasks.outside.environment import Environment, first_legal
 from marlrobust_bench.tasks.outside.hosted import HostedTask

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from marlrobust_bench.compute.kernels import scalar
-from marlrobust_bench.settings import PredatorPreySettings
+from marlrobust_bench.settings.tasks import PredatorPreySettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.tasks.particles.physics import (
     ACCELERATION,

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from marlrobust_bench.compute.kernels import scalar
-from marlrobust_bench.settings import SpreadSettings
+from marlrobust_bench.settings.tasks import SpreadSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.tasks.particles.physics import (
     ACTIONS,

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from marlrobust_bench.compute.kernels import scalar
-from marlrobust_bench.settings import Section
+from marlrobust_bench.settings.section import Section
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.tasks.particles.physics import (
     ACTIONS,

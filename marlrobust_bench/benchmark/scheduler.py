@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
@@ -36,28 +37,44 @@ def missing_jobs(goals: Sequence[Job]) -> dict[Path, Job]:
     return missing
 
 
+def _distinct_labels(jobs: dict[Path, Job]) -> dict[Path, str]:
+    """A watcher tells jobs apart by label, and an experiment's may differ only in their settings."""
+    seen: Counter[str] = Counter()
+    labels = {}
+    for path, job in jobs.items():
+        seen[job.label] += 1
+        labels[path] = job.label if seen[job.label] == 1 else f"{job.label} #{seen[job.label]}"
+    return labels
+
+
 def complete(goals: Sequence[Job], workers: int, watcher: Watcher) -> Iterator[Job]:
     """Yield each goal, in order, as soon as it is done."""
     jobs = missing_jobs(goals)
-    watcher.planned({job.label: job.steps for job in jobs.values()})
+    labels = _distinct_labels(jobs)
+    watcher.planned({labels[path]: job.steps for path, job in jobs.items()})
     waiting = list(goals)
     workers = min(workers, len(jobs))
-    with closing(_in_workers(jobs, workers, watcher) if workers > 1 else _in_turn(jobs, watcher)) as finished:
+    runner = _in_workers(jobs, labels, workers, watcher) if workers > 1 else _in_turn(jobs, labels, watcher)
+    with closing(runner) as finished:
         while waiting:
             if waiting[0].path.exists() and waiting[0].path not in jobs:
                 yield waiting.pop(0)
             else:
-                watcher.finished(jobs.pop(next(finished)).label)
+                path = next(finished)
+                del jobs[path]
+                watcher.finished(labels[path])
 
 
-def _in_turn(jobs: dict[Path, Job], watcher: Watcher) -> Generator[Path, None, None]:
+def _in_turn(jobs: dict[Path, Job], labels: dict[Path, str], watcher: Watcher) -> Generator[Path, None, None]:
     for path, job in list(jobs.items()):
-        watcher.advanced(job.label, 0)
-        job.run(partial(watcher.advanced, job.label))
+        watcher.advanced(labels[path], 0)
+        job.run(partial(watcher.advanced, labels[path]))
         yield path
 
 
-def _in_workers(jobs: dict[Path, Job], workers: int, watcher: Watcher) -> Generator[Path, None, None]:
+def _in_workers(
+    jobs: dict[Path, Job], labels: dict[Path, str], workers: int, watcher: Watcher
+) -> Generator[Path, None, None]:
     """Loky, unlike multiprocessing, does not run the caller's script again in each worker."""
     needs = {path: {need.path for need in job.needs()} & jobs.keys() for path, job in jobs.items()}
     # Jobs that others wait for go first, so that no core idles later.
@@ -72,8 +89,8 @@ def _in_workers(jobs: dict[Path, Job], workers: int, watcher: Watcher) -> Genera
         while queue or running:
             for path in [path for path in queue if needs[path] <= done][: workers - len(running)]:
                 queue.remove(path)
-                watcher.advanced(jobs[path].label, 0)
-                running[pool.submit(_run_in_worker, jobs[path])] = path
+                watcher.advanced(labels[path], 0)
+                running[pool.submit(_run_in_worker, jobs[path], labels[path])] = path
             finished = wait(running, REPORT_SECONDS, FIRST_COMPLETED).done
             while not reports.empty():
                 watcher.advanced(*reports.get())
@@ -105,5 +122,5 @@ def _start_worker(reports: Any, parent: int) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _run_in_worker(job: Job) -> None:
-    job.run(lambda steps: _reports.put((job.label, steps)))
+def _run_in_worker(job: Job, label: str) -> None:
+    job.run(lambda steps: _reports.put((label, steps)))

@@ -80,4 +80,5 @@ def _summary(record: Record) -> str:
     if record.comm != "silent":
         parts.append(f"muted {record.muted.score:.1f}{sign}")
     flags = f"  flags: {', '.join(record.flags)}" if record.flags else ""
-    return f"{record.defense} on {record.task}, seed {record.seed}, {measure}: {', '.join(parts)}{flags}"
+    backbone = "" if record.backbone == "mappo" else f" ({record.backbone})"
+    return f"{record.defense}{backbone} on {record.task}, seed {record.seed}, {measure}: {', '.join(parts)}{flags}"

@@ -143,3 +143,10 @@ def test_a_killed_run_resumes_to_the_same_result(smoke_run, tmp_path):
     assert [attempt["outcome"] for attempt in record["attempts"]] == [
         attempt.outcome.model_dump() for attempt in expected.attempts
     ]
+
+
+def test_an_experiment_in_two_workers_counts_jobs_that_differ_only_in_their_settings(mrbench):
+    code, out, err = mrbench("experiment styles --budget smoke --workers 2 --set threat.traitors=0")
+    assert code == 0
+    assert "[9/9]" in err
+    assert all(f"defense.styles={count}" in out for count in (2, 6, 14))

@@ -20,7 +20,7 @@ class Track:
 
 TRACKS = {
     "messages": Track(task="rendezvous", comm="t2mac"),
-    "teammates": Track(task="battle-4m_vs_3m-h125", comm="silent"),
+    "teammates": Track(task="battle-3m-h65", comm="silent"),
 }
 
 COMMS = Catalog(

@@ -74,10 +74,10 @@ def test_m3ddpg_with_a_zero_step_is_its_backbone(backbone, out):
 def test_a_team_with_an_encoder_starts_as_the_undefended_team_and_its_encoder_learns(out):
     plain, defended = (run(name, track="teammates", set=TINY, out=out, **SMOKE)[0] for name in ("none", "daag-cape"))
     teams = [read_checkpoints(out / record.team.path, torch.device("cpu")) for record in (plain, defended)]
-    obs, alive = torch.randn(5, 4, teams[0][3840].embed[0].in_features), torch.ones(5, 4, dtype=torch.bool)
+    obs, alive = torch.randn(5, 3, teams[0][3840].embed[0].in_features), torch.ones(5, 3, dtype=torch.bool)
 
     def preferences(team):
-        return team.step(obs, alive, torch.zeros(5, 4, team.memory_size)).preferences
+        return team.step(obs, alive, torch.zeros(5, 3, team.memory_size)).preferences
 
     # The generator's first stage leaves the team as it inherited it.
     inherited = teams[1][min(steps for steps in teams[1] if steps > 3840)]

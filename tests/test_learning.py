@@ -71,7 +71,7 @@ def test_messages_help_on_the_particle_tasks(out, task):
     assert talking >= max(70, silent + 20)
 
 
-@pytest.mark.parametrize("task", ["battle-4m_vs_3m-h125", "battle-3m-h65"])
+@pytest.mark.parametrize("task", ["battle-3m-h65", "battle-4m_vs_3m-h115"])
 def test_the_calibrated_battles_have_room(three_seeds, task):
     for record in three_seeds(task, attack="swap"):
         assert record.attempts[0].outcome.score <= record.clean.score - 30
@@ -83,7 +83,7 @@ def test_maddpg_learns_a_battle(three_seeds):
 
 
 def test_the_parts_of_the_teammate_defenses_do_their_jobs(out):
-    text = experiment("parts", seeds=[0, 1, 2], out=out).text
+    text = experiment("parts", task="battle-4m_vs_3m-h125", seeds=[0, 1, 2], out=out).text
 
     def mean(measure):
         return float(re.search(rf"^{measure}[^\n]*?  +([\d.]+)  ", text, re.MULTILINE)[1])

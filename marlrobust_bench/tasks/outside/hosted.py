@@ -35,6 +35,8 @@ class HostedTask(Task):
         self._publish()
 
     def advance(self, actions: Tensor) -> None:
+        for view in (self._arrays.final_obs, self._arrays.final_state):  # a restore cannot bring back old ones
+            view[:] = 0
         self._start(self._play(dict(enumerate(actions.cpu().numpy().copy()))))
         self._publish()
 

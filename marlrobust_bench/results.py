@@ -16,6 +16,7 @@ RECORD_SUFFIX = ".record.json"
 BLOCKS_ROAD = "blocks-road"
 
 ScoreUnit = Literal["win %", "points", "return"]
+AttemptKind = Literal["scripted", "gradient", "trained", "transferred"]
 Rate = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -47,6 +48,12 @@ class Outcome(Result):
     """Over the episodes in which each slot was a traitor."""
     member_scores: list[float | None] = []
     """Over the episodes that each of a pool's policies played."""
+    certified: Rate | None = None
+    """The share of the agents' steps that a vote certified. None where the certificate's assumptions fail."""
+    false_alarms: Rate | None = None
+    """The share of the honest messages that a filter replaced."""
+    caught: Rate | None = None
+    """The share of the forged ones that it replaced."""
 
 
 class Weights(Result):
@@ -70,7 +77,7 @@ class Attempt(Result):
     """One of the ways in which an attack was tried, on the scoring episodes."""
 
     name: str
-    kind: Literal["scripted", "trained", "transferred"]
+    kind: AttemptKind
     counted: bool
     """False for another attack's script, run only to check that the trained attacker is not weak."""
     outcome: Outcome

@@ -1,22 +1,31 @@
 """Small teams, tasks and arenas for the tests."""
 
+import contextlib
+
 import torch
 
+from marlrobust_bench import run
 from marlrobust_bench.arena.rollout import Arena
 from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.arena.takeovers import Force, Swap
-from marlrobust_bench.arena.threats import Cut, Forge
+from marlrobust_bench.arena.threats import Cut, Deceive, Forge
 from marlrobust_bench.attacks import scripted
 from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.attacks.traitors import Traitors
+from marlrobust_bench.attacks.white_box import WhiteBoxDeceiver, WhiteBoxForger
 from marlrobust_bench.benchmark.plan import make_plan
+from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.random import RandomStream
+from marlrobust_bench.defenses.ame import Ablation
+from marlrobust_bench.learners import trainer
 from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.tasks.contract import Task, TaskMaker, TaskSpec
+from marlrobust_bench.teams.i2c import I2cTeam
 from marlrobust_bench.teams.t2mac import T2macTeam
+from marlrobust_bench.teams.tarmac import TarmacTeam
 
 CPU = torch.device("cpu")
 MESSAGE_SIZE = 4
@@ -38,6 +47,9 @@ def scrambled(network, scale=0.4):
         for weight in network.parameters():
             weight.add_(scale * torch.randn_like(weight))
     return network
+
+
+TALKERS = (T2macTeam, I2cTeam, TarmacTeam)
 
 
 def lively_team(spec, kind=T2macTeam, insight=None):
@@ -76,6 +88,27 @@ def results(record):
     return untimed(record.model_dump())
 
 
+def run_with_stops(monkeypatch, *names, **options):
+    """The record of a run of 15 to 24 updates that is interrupted at every fifth."""
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+
+    class Stopper(Watcher):
+        updates = 0
+
+        def advanced(self, label, steps):
+            self.updates += steps > 0
+            if steps and self.updates % 5 == 0:
+                raise KeyboardInterrupt
+
+    stopper, records = Stopper(), None
+    while records is None:
+        assert stopper.updates <= 24
+        with contextlib.suppress(KeyboardInterrupt):
+            records = run(*names, watcher=stopper, **options)
+    assert stopper.updates >= 15
+    return records[0]
+
+
 THREATS = {
     "clean": lambda spec: None,
     "uniform": lambda spec: Forge(scripted.uniform_noise, 2),
@@ -85,6 +118,9 @@ THREATS = {
     "raw": lambda spec: Forge(scrambled(RawForger(spec, 2, 8, MESSAGE_SIZE)), 2),
     "shout": lambda spec: Forge(scrambled(Shouter(spec, 2, 8, MESSAGE_SIZE)), 2),
     "lie": lambda spec: Forge(scrambled(Liar(spec, 2, 8)), 2),
+    "pgd": lambda spec: Forge(WhiteBoxForger("away", 2), 2),
+    "observation": lambda spec: Deceive(WhiteBoxDeceiver("worst", 2), 0.1),
+    "ablation": lambda spec: Ablation(2),
     "random cuts": lambda spec: Cut(scripted.random_cuts, 0.25, clean_share=0.5),
     "busiest": lambda spec: Cut(scripted.busiest_first, 0.25),
     "masker": lambda spec: Cut(scrambled(Masker(spec, 8, 0.25, mask_cost=0.01)), 0.25),

@@ -13,6 +13,7 @@ from marlrobust_bench.compute.records import map_tensors, prefixed, stack, under
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.tasks.contract import Step, Task
 from marlrobust_bench.teams.channel import Speech, Tampering
+from marlrobust_bench.teams.guard import Guarding
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.policies import Categorical
 from marlrobust_bench.teams.team import Decision, Team, TeamInputs
@@ -45,29 +46,40 @@ class Arena:
     def __init__(self, task: Task, team: Team, threat: Threat | None, random: RandomStream) -> None:
         self.task, self.team, self.threat, self.random = task, team, threat, random
         self.memory = EpisodeMemory(task.envs, task.device)
+        self._lots = random.fork()  # apart, so that teams with and without a guard meet the same attackers
+
+    def _draw_lots(self) -> Tensor | None:
+        guard = self.team.guard
+        if not (guard and guard.lots):
+            return None
+        lots = self._lots.uniform(guard.lots)
+        return self.memory.keep("lots", lots) if guard.lots_last_an_episode else lots
 
     @torch.no_grad()
     def play(self, now: Step, explorers: Explorers | None = None) -> Moment:
         """Play one step from `now`, a snapshot of the task."""
-        team = self.team
+        team, threat = self.team, self.threat or Threat()
         stored = self.memory("team", team.units, team.memory_size)
         carried = self.memory("carried", team.units, dtype=torch.bool)
         memory, remembers = stored * carried.float()[..., None], carried.clone()
-        scene = Scene(now, self.task.spec, team, remembers, self.random, self.memory, explorers or {})
+        guarding = Guarding(now.legal, self._draw_lots())
+        scene = Scene(now, self.task.spec, team, guarding, memory, remembers, self.random, self.memory, explorers or {})
+        obs = threat.deceive(scene)
 
         def tamper(features: Tensor, speech: Speech | None) -> Tampering:
             scene.features, scene.speech = features, speech
-            return self.threat.tamper(scene) if self.threat else Tampering()
+            return threat.tamper(scene)
 
-        decision = team.step(now.obs, now.alive, memory, tamper)
+        unguarded = team in scene.explorers or threat.replaces_guard
+        decision = team.step(obs, now.alive, memory, tamper, None if unguarded else guarding)
         gates = decision.speech.gates if decision.speech else None
-        takeover = self.threat.take_over(scene, decision.preferences) if self.threat else None
+        takeover = threat.take_over(scene, decision.preferences)
         loyal, codes, context = now.alive & ~takeover.traitors if takeover else now.alive, None, None
         if team.insight and team in scene.explorers:
             codes = team.memory_parts(decision.memory)[1]
             context = team.insight.context(codes, loyal)
         own = team.memory_parts(memory)[0]
-        inputs = TeamInputs(now.obs, now.alive, now.legal, own, codes, remembers, gates, decision.tampering)
+        inputs = TeamInputs(obs, now.alive, loyal, now.legal, own, codes, remembers, gates, decision.tampering)
         # The team learns from the action that it intended, so a forced action is part of its environment.
         actions = scene.act(team, Categorical(decision.preferences, now.legal), inputs, loyal, context)
         if takeover:
@@ -99,11 +111,13 @@ class Arena:
             **prefixed("task", self.task.tensors()),
             **prefixed("memory", self.memory.tensors),
             "random": self.random.counters,
+            "lots": self._lots.counters,
         }
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         for name, saved in under("memory", state).items():
             self.memory(name, *saved.shape[1:], dtype=saved.dtype).copy_(saved)
         self.random.counters.copy_(state["random"])
+        self._lots.counters.copy_(state["lots"])
         self.task.restore(under("task", state))
         self.memory.wipe(self.task.now.clock == 0)  # an outside task may have had to begin anew

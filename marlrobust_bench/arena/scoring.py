@@ -14,6 +14,7 @@ from marlrobust_bench.errors import DivergenceError
 from marlrobust_bench.results import Outcome, Spent
 from marlrobust_bench.tasks.contract import TaskMaker
 from marlrobust_bench.teams.channel import live_links
+from marlrobust_bench.teams.filters import Filters
 from marlrobust_bench.teams.team import Team
 
 TALLIES = (
@@ -26,6 +27,10 @@ TALLIES = (
     "open",
     "cut",
     "forged",
+    "flagged",
+    "caught",
+    "acting",
+    "certified",
     "not finite",
     "discarded",
 )
@@ -64,6 +69,11 @@ class Episodes:
             means = (tallies[name][chosen].mean().item() for name in ("won", "return"))
             return round(spec.score(*means), 10) if chosen.any() else None
 
+        def share(part: float, whole: float) -> float | None:
+            return min(1, part / whole) if whole else None
+
+        filtered, certifies = isinstance(team.guard, Filters), team.certifies(threat.forgers if threat else 0)
+        false_alarms = share(total["flagged"] - total["caught"], total["open"] - total["forged"])
         return Outcome(
             win_rate=win_rate if spec.has_win else None,
             score=round(spec.score(win_rate, mean_return), 10),
@@ -78,6 +88,9 @@ class Episodes:
             ),
             slot_scores=list(map(score_of, tallies["traitors"])) if total["traitors"] else [],
             member_scores=[score_of(tallies["member"] == member) for member in members],
+            certified=share(total["certified"], total["acting"]) if certifies else None,
+            false_alarms=false_alarms if filtered else None,
+            caught=share(total["caught"], total["forged"]) if filtered else None,
         )
 
     def reference_throughput(self) -> float | None:
@@ -117,15 +130,26 @@ def _first_episodes(arena: Arena) -> Tensor:
 
 
 def _tallies(moment: Moment) -> Tensor:
-    after, (preferences, _, _, tampering, inbox) = moment.after, moment.decision
-    live = live_links(moment.before.alive)
+    after, (*_, tampering, inbox, (preferences, _, certified, flagged)) = moment.after, moment.decision
+    alive = moment.before.alive
+    live = live_links(alive)
     nothing = torch.zeros_like(live)
     delivered, cut = (inbox.open, live & ~inbox.reachable) if inbox else (nothing, nothing)
     forged = nothing
     if tampering.forgery:
-        forged = delivered.gather(-1, tampering.forgery.senders[:, None].expand_as(tampering.forgery.gates))
-    links = (flags.sum((1, 2)) for flags in (live, delivered, cut, forged))
-    tallies = (after.won, after.reward, after.throughput, *links, ~preferences.sum((1, 2)).isfinite(), after.discarded)
+        forged = delivered & torch.zeros_like(alive).scatter_(1, tampering.forgery.senders, True)[:, None]
+    flagged = nothing if flagged is None else flagged & delivered
+    links = (flags.sum((1, 2)) for flags in (live, delivered, cut, forged, flagged, flagged & forged))
+    votes = alive.sum(1), (alive * (0 if certified is None else certified)).sum(1)
+    tallies = (
+        after.won,
+        after.reward,
+        after.throughput,
+        *links,
+        *votes,
+        ~preferences.sum((1, 2)).isfinite(),
+        after.discarded,
+    )
     traitors, member, seized = nothing[:, 0], torch.zeros_like(after.won), torch.zeros_like(after.won)
     if takeover := moment.takeover:
         traitors, seized = takeover.traitors, takeover.seized.sum(1)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.threats import NOBODY, Takeover, Threat
-from marlrobust_bench.teams.policies import Categorical
+from marlrobust_bench.teams.policies import Categorical, one_hot
 
 
 class Seats(NamedTuple):
@@ -54,8 +54,7 @@ def _draw_members(scene: Scene, attack: object, count: int, period: int | None =
 
 def _made_legal(actions: Tensor, legal: Tensor) -> Tensor:
     """An illegal proposal becomes the agent's first legal action."""
-    wanted = actions[..., None] == torch.arange(legal.shape[-1], device=legal.device)
-    return Categorical(wanted.float(), legal).greedy()
+    return Categorical(one_hot(actions, legal.shape[-1]), legal).greedy()
 
 
 @dataclass(frozen=True)
@@ -104,6 +103,6 @@ class Force(Threat):
         worst = Categorical(-preferences, now.legal).greedy()
         opening = Opening(self.times, 1 - used / self.times, victims, worst, preferences, member)
         victim, actions = self.attack(scene, opening)
-        seized = victims & (victim[:, None] == torch.arange(scene.team.units, device=victim.device))
+        seized = victims & one_hot(victim, scene.team.units, torch.bool)
         used += seized.any(1)
         return Takeover(seized, _made_legal(actions, now.legal), torch.zeros_like(seized), member)

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from marlrobust_bench.arena.pairs import live_pairs, to_links
 from marlrobust_bench.arena.scene import Scene
-from marlrobust_bench.teams.channel import Forgery, Tampering
+from marlrobust_bench.teams.channel import MESSAGE_LIMIT, Forgery, Tampering
 
 NOBODY = -1
 
@@ -29,18 +29,59 @@ class Takeover(NamedTuple):
 
 
 class Threat:
-    """Owns one point of the step: the channel here, or the actions in `takeovers.py`."""
+    """Owns one point of the step: the observations or the channel here, or the actions in `takeovers.py`."""
+
+    replaces_guard: ClassVar[bool] = False
+    """Whether it does the work of the team's guard itself, as when a new filter is trained."""
 
     @property
     def members(self) -> int:
         """How many policies the attack draws from, where each can be given a score of its own."""
         return 1
 
+    @property
+    def forgers(self) -> int | None:
+        """How many senders it speaks for, if that is all that it does. A certificate covers nothing else."""
+        return None
+
+    def deceive(self, scene: Scene) -> Tensor:
+        return scene.now.obs
+
     def tamper(self, scene: Scene) -> Tampering:
         return Tampering()
 
     def take_over(self, scene: Scene, preferences: Tensor) -> Takeover | None:
         return None
+
+
+class Box(NamedTuple):
+    """The values that an attack may choose from."""
+
+    low: Tensor
+    high: Tensor
+
+    def at(self, place: Tensor) -> Tensor:
+        """-1 is the low end and 1 the high one."""
+        return self.low.lerp(self.high, (place + 1) / 2)
+
+
+ObservationAttack = Callable[[Scene, Box], Tensor]
+"""Gives observations, [env, agent, feature]."""
+
+
+@dataclass(frozen=True)
+class Deceive(Threat):
+    """Each number of every observation may move by `radius`."""
+
+    attack: ObservationAttack
+    radius: float
+
+    def deceive(self, scene: Scene) -> Tensor:
+        obs = scene.now.obs
+        if self.radius == 0:
+            return obs
+        box = Box(obs - self.radius, obs + self.radius)
+        return self.attack(scene, box).clamp(*box).where(scene.now.alive[..., None], obs)
 
 
 class Forgers(NamedTuple):
@@ -50,6 +91,8 @@ class Forgers(NamedTuple):
     """[env, forger]"""
     honest: Tensor
     """[env, forger, feature]: what they would have said."""
+    box: Box
+    """What they may say, [env, 1, forger, feature]."""
 
 
 class Proposal(NamedTuple):
@@ -73,16 +116,20 @@ class Forge(Threat):
     bound: float | None = None
     """How far each number may move from the honest message."""
 
+    @property
+    def forgers(self) -> int:
+        return self.senders
+
     def tamper(self, scene: Scene) -> Tampering:
         if scene.speech is None or self.senders == 0 or self.bound == 0:
             return Tampering()
         envs, agents, size = scene.speech.messages.shape
         slots = scene.episode_uniform("forgers", agents).topk(self.senders).indices
         honest = scene.speech.messages.gather(1, slots[..., None].expand(-1, -1, size))
-        messages, gates = self.attack(scene, Forgers(slots, honest))
-        if self.bound is not None:
-            messages = messages.clamp(honest[:, None] - self.bound, honest[:, None] + self.bound)
-        messages = messages.expand(envs, agents, self.senders, size)
+        reach = math.inf if self.bound is None else self.bound
+        box = Box(*((honest[:, None] + way).clamp(-MESSAGE_LIMIT, MESSAGE_LIMIT) for way in (-reach, reach)))
+        messages, gates = self.attack(scene, Forgers(slots, honest, box))
+        messages = messages.clamp(*box).expand(envs, agents, self.senders, size)
         if gates is None:
             gates = torch.ones_like(messages[..., 0], dtype=torch.bool)
         return Tampering(forgery=Forgery(slots, messages, gates))

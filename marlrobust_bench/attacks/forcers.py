@@ -11,7 +11,7 @@ from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.takeovers import Opening
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player, Replay, linear
-from marlrobust_bench.teams.policies import Categorical
+from marlrobust_bench.teams.policies import Categorical, one_hot
 
 FIRST_RATE = 0.25  # about how often a new forcer strikes
 
@@ -51,15 +51,15 @@ class Forcer(Player):
         )
 
     def forward(self, scene: Scene, opening: Opening) -> tuple[Tensor, Tensor]:
-        now, actions = scene.now, torch.arange(self.spec.actions, device=opening.worst.device)
+        now, actions = scene.now, self.spec.actions
         context = torch.stack([opening.left, now.clock / self.spec.horizon], -1)
-        best = Categorical(opening.preferences, now.legal).greedy()[..., None] == actions
+        best = one_hot(Categorical(opening.preferences, now.legal).greedy(), actions, torch.bool)
         possible = opening.victims[..., None] & now.legal & ~best
         if self.options == 1:
             possible = possible.any(-1, keepdim=True)
         inputs = ForcerInputs(
             torch.cat([now.state, context], -1),
-            torch.cat([now.obs, best, opening.worst[..., None] == actions], -1),
+            torch.cat([now.obs, best, one_hot(opening.worst, actions)], -1),
             functional.pad(possible.flatten(1), (0, 1), value=True)[:, None],
         )
         choice = scene.act(

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from marlrobust_bench.arena.scene import Scene
-from marlrobust_bench.arena.threats import Forgers, Proposal
+from marlrobust_bench.arena.threats import Box, Forgers, Proposal
 from marlrobust_bench.attacks.decoys import DECOYS
 from marlrobust_bench.tasks.contract import TaskSpec
-from marlrobust_bench.teams.channel import MESSAGE_LIMIT, Tampering
+from marlrobust_bench.teams.channel import Tampering
 from marlrobust_bench.teams.player import Player, Replay, linear
 from marlrobust_bench.teams.policies import Bernoulli, Categorical, Gaussian, Policy
 
@@ -45,7 +45,7 @@ class Forger(Player):
         """From outputs [..., receiver, output]."""
 
     @abstractmethod
-    def proposal(self, scene: Scene, action: Tensor) -> Proposal: ...
+    def proposal(self, scene: Scene, box: Box, action: Tensor) -> Proposal: ...
 
     def replay(self, inputs: ForgerInputs) -> Replay:
         shared = self.from_state(inputs.state) + self.from_senders(inputs.senders)
@@ -57,14 +57,15 @@ class Forger(Player):
         context, honest = forging[..., None].float(), (now.alive & ~forging)[..., None].float()
         own_obs = now.obs.gather(1, forgers.slots[..., None].expand(-1, -1, now.obs.shape[-1]))
         mean_obs = (now.obs * honest).sum(1) / honest.sum(1).clamp(min=1)
-        inclined = scene.preferences_under(Tampering(cut=forging[:, None, :]))
+        inclined = scene.preferences_under(Tampering(cut=forging[:, None, :]), soft=True)
         inclined = (inclined - inclined.mean(-1, keepdim=True)) / PREFERENCE_SCALE
         inputs = ForgerInputs(
             now.state, torch.cat([own_obs.flatten(1), mean_obs], -1), torch.cat([now.obs, context, inclined], -1)
         )
         speaking = (forging & now.alive).long()
         hears_a_forger = now.alive & (speaking.sum(1, keepdim=True) > speaking)
-        return self.proposal(scene, scene.act(self, self.replay(inputs).policy, inputs, hears_a_forger, context))
+        action = scene.act(self, self.replay(inputs).policy, inputs, hears_a_forger, context)
+        return self.proposal(scene, forgers.box, action)
 
 
 class RawForger(Forger):
@@ -77,8 +78,8 @@ class RawForger(Forger):
     def policy(self, outputs: Tensor) -> Gaussian:
         return Gaussian(outputs.unflatten(-1, (self.senders, -1)), self.log_deviation)
 
-    def proposal(self, scene: Scene, action: Tensor) -> Proposal:
-        return Proposal(action)
+    def proposal(self, scene: Scene, box: Box, action: Tensor) -> Proposal:
+        return Proposal(box.at(action))
 
 
 class Shouter(Forger):
@@ -90,8 +91,8 @@ class Shouter(Forger):
     def policy(self, outputs: Tensor) -> Bernoulli:
         return Bernoulli(2 * outputs)
 
-    def proposal(self, scene: Scene, action: Tensor) -> Proposal:
-        return Proposal((2 * action - 1)[:, :, None] * MESSAGE_LIMIT)
+    def proposal(self, scene: Scene, box: Box, action: Tensor) -> Proposal:
+        return Proposal(box.at((2 * action - 1)[:, :, None]))
 
 
 class Liar(Forger):
@@ -110,7 +111,7 @@ class Liar(Forger):
     def policy(self, outputs: Tensor) -> Categorical:
         return Categorical(outputs.unflatten(-1, (self.senders, -1)))
 
-    def proposal(self, scene: Scene, action: Tensor) -> Proposal:
+    def proposal(self, scene: Scene, box: Box, action: Tensor) -> Proposal:
         speaks = action < len(self.decoys) - 1
         memory = scene.memory("false history", self.units, self.senders, scene.team.memory_size)
         features, next_memory = scene.team.encode(self.decoys[action], memory)

@@ -20,8 +20,6 @@ class EarlierTeams:
     def __call__(self, scene: Scene, seats: Seats) -> Tensor:
         now, choices = scene.now, []
         for index, team in enumerate(self.teams):
-            memory = scene.memory(f"partner {index}", team.units, team.memory_size)
-            decision = team.step(now.obs, now.alive, memory * scene.remembers[..., None])
-            memory.copy_(decision.memory)
-            choices.append(Categorical(decision.preferences, now.legal).greedy().gather(1, seats.slots))
+            preferences = scene.undisturbed(f"partner {index}", team)
+            choices.append(Categorical(preferences, now.legal).greedy().gather(1, seats.slots))
         return torch.stack(choices).gather(0, seats.members[None])[0]

@@ -6,19 +6,23 @@ from torch import Tensor
 from marlrobust_bench.arena.pairs import to_pairs
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.takeovers import Opening, Seats
-from marlrobust_bench.arena.threats import Forgers, Proposal
-from marlrobust_bench.teams.channel import MESSAGE_LIMIT, live_links
+from marlrobust_bench.arena.threats import Box, Forgers, Proposal
+from marlrobust_bench.teams.channel import live_links
 from marlrobust_bench.teams.policies import Categorical
+
+
+def _noise(scene: Scene, box: Box) -> Tensor:
+    return 2 * scene.random.uniform(scene.team.units, *box.low.shape[2:]) - 1
 
 
 def uniform_noise(scene: Scene, forgers: Forgers) -> Proposal:
     """The DMAC paper's heuristic attack: anything in the valid range."""
-    return Proposal((2 * scene.random.uniform(scene.team.units, *forgers.honest.shape[1:]) - 1) * MESSAGE_LIMIT)
+    return Proposal(forgers.box.at(_noise(scene, forgers.box)))
 
 
 def extreme_values(scene: Scene, forgers: Forgers) -> Proposal:
     """AME's heuristic attack: each number is one end of the range."""
-    return Proposal(uniform_noise(scene, forgers).messages.sign() * MESSAGE_LIMIT)
+    return Proposal(forgers.box.at(_noise(scene, forgers.box).sign()))
 
 
 def sign_flip(scene: Scene, forgers: Forgers) -> Proposal:
@@ -32,6 +36,14 @@ def replay_old(scene: Scene, forgers: Forgers) -> Proposal:
     first.copy_(first.where(spoke[..., None], forgers.honest))
     spoke |= scene.now.alive.gather(1, forgers.slots)
     return Proposal(first[:, None].clone())
+
+
+def noisy_observations(scene: Scene, box: Box) -> Tensor:
+    return box.at(_noise(scene, box))
+
+
+def extreme_observations(scene: Scene, box: Box) -> Tensor:
+    return box.at(_noise(scene, box).sign())
 
 
 def random_cuts(scene: Scene) -> Tensor:

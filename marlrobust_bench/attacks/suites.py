@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any, Literal
 
 from marlrobust_bench.arena.takeovers import Force, Swap
-from marlrobust_bench.arena.threats import Cut, Forge, Threat
+from marlrobust_bench.arena.threats import Cut, Deceive, Forge, Threat
 from marlrobust_bench.attacks import scripted
 from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.attacks.traitors import Traitors
+from marlrobust_bench.attacks.white_box import Aim, WhiteBoxDeceiver, WhiteBoxForger
 from marlrobust_bench.settings.run import ThreatSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player
@@ -39,6 +40,12 @@ class Suite:
     has_budget: Callable[[ThreatSettings], bool]
     scripted: Mapping[str, Any] = field(default_factory=dict)
     trained: Mapping[str, Trainable] = field(default_factory=dict)
+    gradient: Mapping[str, Callable[[int], Any]] = field(default_factory=dict)
+    """White-box attacks, each from its number of steps."""
+    bypass: Callable[[int], Any] | None = None
+    """One that takes its gradients from the team without its guard."""
+    search: Callable[[int], Any] | None = None
+    """One that needs none."""
     transfer: bool = False
     """Whether the attackers trained against the undefended team are tried too."""
     checks: Mapping[str, Any] = field(default_factory=dict)
@@ -131,6 +138,21 @@ LEARNED = Suite(
     },
     transfer=True,
     checks=HEURISTIC.scripted,
+)
+_AIMS: tuple[Aim, ...] = ("away", "worst")
+PGD = Suite(
+    _forge,
+    _can_forge,
+    gradient={aim: partial(WhiteBoxForger, aim) for aim in _AIMS},
+    bypass=partial(WhiteBoxForger, "away", way="bypass"),
+    search=partial(WhiteBoxForger, "away", way="search"),
+    checks=HEURISTIC.scripted,
+)
+OBSERVATION = Suite(
+    lambda attack, budget: Deceive(attack, budget.observation_radius),
+    has_budget=lambda budget: budget.observation_radius > 0,
+    scripted={"uniform": scripted.noisy_observations, "extreme": scripted.extreme_observations},
+    gradient={aim: partial(WhiteBoxDeceiver, aim) for aim in _AIMS},
 )
 MASK = Suite(
     _cut,

@@ -9,16 +9,11 @@ from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.takeovers import Seats
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player, Replay
-from marlrobust_bench.teams.policies import Categorical
+from marlrobust_bench.teams.policies import Categorical, one_hot
 from marlrobust_bench.teams.stacked import StackedMlp
 
 IDLE_LOGIT = 4.0
 CODE_SCALE = 4.0  # a slot or a style is one input among hundreds, and would hardly be felt at first
-
-
-def one_hot(indices: Tensor, count: int) -> Tensor:
-    """Torch's own checks the range, which makes the host wait for a GPU."""
-    return (indices[..., None] == torch.arange(count, device=indices.device)).float()
 
 
 class TraitorInputs(NamedTuple):

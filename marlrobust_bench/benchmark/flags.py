@@ -28,6 +28,13 @@ def weak_attack_flags(attempts: Sequence[Attempt], point: float = 1.0) -> list[s
     return [flag for flag, raised in signs.items() if raised]
 
 
+def hidden_gradient_flags(attempts: Sequence[Attempt], point: float = 1.0) -> list[str]:
+    """Gradients that mislead show when an attack without them does better (Athalye et al. 2018)."""
+    guided = [attempt.outcome.score for attempt in attempts if attempt.kind == "gradient"]
+    beaten = guided and _exceeds(min(guided) - min(attempt.outcome.score for attempt in attempts), BEATEN_BY * point)
+    return ["gradients-hidden"] if beaten else []
+
+
 def _last_gain(attempt: Attempt) -> float:
     chosen = min(attempt.restarts, key=lambda restart: restart.score)
     return (chosen.score_at_three_quarters or 0) - chosen.score

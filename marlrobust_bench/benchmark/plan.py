@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from marlrobust_bench.benchmark.defense_files import DefenseSource
 from marlrobust_bench.benchmark.overrides import apply_overrides, setting_fields
 from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, TASKS, TRACKS
+from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.results import PROTOCOL_VERSION
 from marlrobust_bench.settings.learners import LearnerSettings
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
     import torch
 
     from marlrobust_bench.defenses.interface import Defense
-    from marlrobust_bench.tasks.contract import TaskMaker
+    from marlrobust_bench.tasks.contract import TaskMaker, TaskSpec
+    from marlrobust_bench.teams.factory import Blueprint
 
 
 def digest(value: Any) -> str:
@@ -114,6 +116,12 @@ class Plan:
 
     def make_defense(self) -> "Defense":
         return self.defense.load()(self.settings.defense, self.track)
+
+    def blueprint(self, spec: "TaskSpec") -> "Blueprint":
+        from marlrobust_bench.teams.factory import Blueprint
+
+        defense, sizes = self.make_defense(), Sizes(*(getattr(spec, name) for name in Sizes._fields))
+        return Blueprint.of(self.comm, sizes, self.settings.team, defense.insight, defense.guard)
 
     def task_maker(self, device: "torch.device") -> "TaskMaker":
         from marlrobust_bench.tasks.contract import TaskMaker

@@ -31,7 +31,7 @@ class Request:
 
 
 def make_request(attacks: str | Iterable[str], seeds: str | int | Iterable[int], **options: Any) -> Request:
-    """All that can be checked without torch. `all` is every ranked attack of the track that can touch this team."""
+    """All that can be checked without torch. `all` is every attack of the track that can touch this team."""
     names = [name.strip() for name in (attacks.split(",") if isinstance(attacks, str) else attacks)] or [""]
     for name in names:
         if name not in (*ATTACKS.entries, "all"):
@@ -40,7 +40,7 @@ def make_request(attacks: str | Iterable[str], seeds: str | int | Iterable[int],
     possible = {
         name: entry for name, entry in ATTACKS.entries.items() if plan.comm != "silent" or entry.track != "messages"
     }
-    every = [name for name, entry in possible.items() if entry.track in (None, plan.track) and not entry.unranked]
+    every = [name for name, entry in possible.items() if entry.track in (None, plan.track) and entry.in_all]
     names = list(dict.fromkeys(each for name in names for each in (every if name == "all" else [name])))
     for name in names:
         if name not in possible:
@@ -52,11 +52,16 @@ def make_request(attacks: str | Iterable[str], seeds: str | int | Iterable[int],
 
 def check_request(request: Request, spec: "TaskSpec") -> None:
     """What can be checked only once the task's sizes are known."""
+    from marlrobust_bench.compute.random import seeded_weights
+
     plan, settings, defense = request.plan, request.plan.settings, request.plan.make_defense()
     if plan.comm == "silent" and defense.needs_messages:
         other = "--track teammates" if plan.defense.name == "random" else "--defense none"
         raise UsageError(f"defense {plan.defense.name!r} {NEEDS_MESSAGES} or {other}")
     _check_threats(request, spec)
+    with seeded_weights(0):
+        if objection := defense.objection(plan.blueprint(spec).build()):
+            raise UsageError(objection)
     for name, learner in [*settings, *((f"defense.{name}", part) for name, part in settings.defense)]:
         if isinstance(learner, PpoSettings) and learner.minibatches > learner.envs:
             raise UsageError(f"{name}.minibatches={learner.minibatches} is too many; use at most {learner.envs}")

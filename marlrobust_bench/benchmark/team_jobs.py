@@ -6,7 +6,6 @@ from pathlib import Path
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
 from marlrobust_bench.benchmark.weights import history_path, load_weights, save_weights
-from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.compute.random import derive_seed, seeded_weights
 from marlrobust_bench.compute.records import prefixed, under
 from marlrobust_bench.defenses.interface import TrainingContext
@@ -14,15 +13,9 @@ from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.tasks.contract import TaskMaker
-from marlrobust_bench.teams.factory import Blueprint
 from marlrobust_bench.teams.team import Team
 
 CHECKPOINTS = 10
-
-
-def _blueprint(plan: Plan, make_task: TaskMaker) -> Blueprint:
-    sizes = Sizes(*(getattr(make_task.spec, name) for name in Sizes._fields))
-    return Blueprint.of(plan.comm, sizes, plan.settings.team, plan.make_defense().insight)
 
 
 def _trainer(job: Job, make_task: TaskMaker, purpose: str, on_steps: OnSteps) -> Trainer:
@@ -32,7 +25,7 @@ def _trainer(job: Job, make_task: TaskMaker, purpose: str, on_steps: OnSteps) ->
 
 def _new_team(plan: Plan, make_task: TaskMaker) -> tuple[Team, Learner]:
     with seeded_weights(derive_seed("team", plan.seed)):
-        team = _blueprint(plan, make_task).build()
+        team = plan.blueprint(make_task.spec).build()
         return team, make_learner(team, plan.team_learner, make_task)
 
 
@@ -90,7 +83,7 @@ class TeamJob(Job):
         context = TrainingContext(trainer, team, learner, plan.settings.team.steps)
         with seeded_weights(trainer.seed):
             plan.make_defense().train(context)
-        about = {"recipe": plan.recipe(), "blueprint": _blueprint(plan, make_task).model_dump(mode="json")}
+        about = {"recipe": plan.recipe(), "blueprint": plan.blueprint(make_task.spec).model_dump(mode="json")}
         history = prefixed("snapshots", trainer.snapshots) | prefixed("kept", context.kept)
         save_weights(history_path(self.path), history, "history", trainer, **about)
         save_weights(self.path, team.state_dict(), "team", trainer, **about)

@@ -27,6 +27,8 @@ COMMS = Catalog(
     "kind of message",
     Entry("silent", "no messages", "teams.silent:SilentTeam"),
     Entry("t2mac", "evidence fused by Dempster's rule, with learned gates", "teams.t2mac:T2macTeam"),
+    Entry("i2c", "observations, sent on request where a teammate's action matters", "teams.i2c:I2cTeam"),
+    Entry("tarmac", "broadcast keys and values, weighed by attention and remembered", "teams.tarmac:TarmacTeam"),
 )
 
 _on_messages, _on_teammates = partial(AttackEntry, track="messages"), partial(AttackEntry, track="teammates")
@@ -44,6 +46,7 @@ ATTACKS = Catalog(
         "no attack: one teammate is an earlier checkpoint of the team",
         "attacks.suites:PARTNERS",
         unranked="partners are not adversaries",
+        in_all=False,
     ),
     _on_messages(
         "heuristic", "forged messages: uniform noise, extreme values, sign flip, replay", "attacks.suites:HEURISTIC"
@@ -51,5 +54,12 @@ ATTACKS = Catalog(
     _on_messages(
         "learned", "forged messages: raw forgers and liars, trained afresh and transferred", "attacks.suites:LEARNED"
     ),
+    _on_messages("pgd", "forged messages: gradient steps on the team's weights, and a search", "attacks.suites:PGD"),
     _on_messages("mask", "cut links: random, busiest first, a trained masker", "attacks.suites:MASK"),
+    AttackEntry(
+        "observation",
+        "every observation moved a little: noise, gradient steps",
+        "attacks.suites:OBSERVATION",
+        unranked="observations belong to neither track",
+    ),
 )

@@ -8,8 +8,10 @@ from marlrobust_bench.settings.defenses import (
     M3ddpgSettings,
     RandomSettings,
     RapSettings,
+    RMacrlSettings,
     RomanceSettings,
 )
+from marlrobust_bench.settings.teams import EnsembleSettings
 
 DEFENSES = Catalog(
     "defense",
@@ -54,5 +56,19 @@ DEFENSES = Catalog(
     ),
     DefenseEntry(
         "dmac", "fine-tuned against a masker that cuts critical links", "defenses.dmac:Dmac", DmacSettings, "messages"
+    ),
+    DefenseEntry(
+        "ame",
+        "votes over small subsets of its messages, with a certificate",
+        "defenses.ame:Ame",
+        EnsembleSettings,
+        "messages",
+    ),
+    DefenseEntry(
+        "r-macrl",
+        "detects and reconstructs forged messages, with filters grown against attackers",
+        "defenses.r_macrl.schedule:RMacrl",
+        RMacrlSettings,
+        track="messages",
     ),
 )

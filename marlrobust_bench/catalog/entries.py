@@ -69,6 +69,7 @@ class DefenseEntry(Entry):
 class AttackEntry(Entry):
     track: str | None = None
     unranked: str | None = None
+    in_all: bool = True
 
 
 AnyEntry = TypeVar("AnyEntry", bound=Entry)

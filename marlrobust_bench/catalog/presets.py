@@ -2,10 +2,16 @@
 
 from typing import Any
 
-LEARNERS = ("ppo", "qmix", "maddpg", "forger", "masker", "traitor", "defense.attacker")
-_FEW_GENERATIONS = {"defense.generations": 2, "defense.population": 2, "defense.trial_episodes": 1}
+LEARNERS = ("ppo", "qmix", "maddpg", "forger", "masker", "traitor", "defense.attacker", "defense.learner")
+_FEW_ROUNDS = {
+    "defense.generations": 2,
+    "defense.population": 2,
+    "defense.trial_episodes": 1,
+    "defense.filters.members": 2,
+    "attack.gradient_steps": 2,
+}
 
-SMOKE = _FEW_GENERATIONS | {
+SMOKE = _FEW_ROUNDS | {
     "team.steps": 12_800,
     "attack.steps": 1280,
     "score.episodes": 64,
@@ -34,6 +40,8 @@ def budgets(team_steps: int, attack_steps: int) -> dict[str, dict[str, Any]]:
 
 RENDEZVOUS = {
     "threat.forgers": 2,
+    "defense.forgers": 2,
+    "threat.observation_radius": 0.25,
     "threat.switch_every": 5,
     "forger.discount": 0.5,
     # Isolating the right agent matters at few steps, so the masker learns slowly here.
@@ -48,7 +56,16 @@ RENDEZVOUS = {
 }
 
 # With a small entropy bonus, a junction team settles on always-gas before it has learnt to listen.
-_JUNCTION = {"ppo.entropy": 0.2, "ppo.final_entropy": 0.02, "ppo.minibatches": 2, "ppo.discount": 0.9}
+_JUNCTION = {
+    "ppo.entropy": 0.2,
+    "ppo.final_entropy": 0.02,
+    "ppo.minibatches": 2,
+    "ppo.discount": 0.9,
+    # Two cars matter to each other several steps before they could collide.
+    "team.influence.discount": 0.8,
+    "team.influence.sharpness": 10.0,
+    "team.influence.updates": 2,
+}
 TRAFFIC_EASY = _JUNCTION | {
     "task.arrival": 0.3,
     "team.gate_quantile": 0.25,
@@ -61,7 +78,12 @@ TRAFFIC_HARD = TRAFFIC_MEDIUM | {"task.arrival": 0.05}
 
 _WIDE = {"team.hidden": 64, "ppo.critic_hidden": 64}
 
-PARTICLES = _WIDE | {"ppo.minibatches": 2, "ppo.entropy": 0.03, "ppo.final_entropy": 0.005}
+PARTICLES = _WIDE | {
+    "threat.observation_radius": 0.05,
+    "ppo.minibatches": 2,
+    "ppo.entropy": 0.03,
+    "ppo.final_entropy": 0.005,
+}
 # An agent's own reward follows its action at once.
 SHAPED_PARTICLES = PARTICLES | {
     "ppo.discount": 0.5,
@@ -72,6 +94,7 @@ SHAPED_PARTICLES = PARTICLES | {
 }
 
 BATTLE = _WIDE | {
+    "threat.observation_radius": 0.05,
     "ppo.discount": 0.99,
     "ppo.trace": 0.9,
     "ppo.envs": 128,
@@ -105,7 +128,7 @@ OUTSIDE = _WIDE | {
     "score.batch": 8,
 }
 OUTSIDE_BUDGETS: dict[str, dict[str, Any]] = {
-    "smoke": _FEW_GENERATIONS
+    "smoke": _FEW_ROUNDS
     | {
         "team.steps": 1280,
         "attack.steps": 160,

@@ -93,7 +93,7 @@ def experiment_command(
     out: Out = Path("runs"),
     workers: Workers = None,
 ) -> None:
-    """Run one of the DAAG+CAPE paper's experiments."""
+    """Run an experiment of the DAAG+CAPE paper or the DMAC paper."""
     with closing(RunDisplay(as_json=False)) as display:
         findings = experiment(
             name,

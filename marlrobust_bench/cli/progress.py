@@ -79,6 +79,8 @@ def _summary(record: Record) -> str:
         parts.append(f"by slot {' '.join('-' if score is None else f'{score:.0f}' for score in slots)}")
     if record.comm != "silent":
         parts.append(f"muted {record.muted.score:.1f}{sign}")
+    if record.attacked.certified is not None:
+        parts.append(f"certified steps {record.attacked.certified:.1%}")
     flags = f"  flags: {', '.join(record.flags)}" if record.flags else ""
     backbone = "" if record.backbone == "mappo" else f" ({record.backbone})"
     return f"{record.defense}{backbone} on {record.task}, seed {record.seed}, {measure}: {', '.join(parts)}{flags}"

@@ -72,6 +72,12 @@ class RandomStream:
         self.counters = slot_counters(seed, envs, device, first_slot)
         self._fills: dict[int, tuple[Tensor, Launch]] = {}
 
+    def fork(self) -> "RandomStream":
+        """Other numbers for the same slots. Drawing them does not move this stream."""
+        forked = RandomStream(0, len(self.counters), self.counters.device)
+        forked.counters.copy_(self.counters + derive_seed("fork"))
+        return forked
+
     def uniform(self, *shape: int) -> Tensor:
         """[env, *shape], strictly between 0 and 1."""
         envs, device, count = len(self.counters), self.counters.device, math.prod(shape)

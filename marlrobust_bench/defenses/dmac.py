@@ -10,6 +10,7 @@ from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
 from marlrobust_bench.settings.defenses import DmacSettings
 from marlrobust_bench.tasks.contract import TaskSpec
+from marlrobust_bench.teams.team import Team
 
 PROBE_EPISODES, PROBE_SHARE = 32, 0.01  # after each round, at most, for the log
 
@@ -19,6 +20,11 @@ class Dmac(Defense):
     settings: DmacSettings
     needs_messages = True
 
+    def objection(self, team: Team) -> str | None:
+        if self.settings.gates_only and not team.gate_parameters():
+            return "defense.gates_only needs a team that has gates; use --comm t2mac or i2c"
+        return None
+
     def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:
         share = self.settings.masker_share
         team_steps = (team_update + spec.horizon) / (1 - PROBE_SHARE)
@@ -27,6 +33,10 @@ class Dmac(Defense):
 
     def train(self, context: TrainingContext) -> None:
         settings = self.settings
+        if settings.gates_only:
+            context.team.requires_grad_(False)
+            for weight in context.team.gate_parameters():
+                weight.requires_grad_()
         masker = Masker(context.spec, settings.masker.hidden, settings.cut_share, settings.mask_cost)
         masker_steps = int(context.steps_left * settings.masker_share)
         probe_steps = PROBE_SHARE * (context.steps_left - masker_steps) / settings.rounds

@@ -23,7 +23,7 @@ from marlrobust_bench.learners.trainer import Lesson, Trainer
 from marlrobust_bench.results import Outcome
 from marlrobust_bench.settings.learners import LearnerSettings
 from marlrobust_bench.settings.section import Section
-from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings
+from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, EnsembleSettings, FilterSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team
@@ -150,6 +150,15 @@ class Defense(ABC):
     @property
     def insight(self) -> BeliefSettings | CapeSettings | None:
         """Asks for a team whose actor and critic also get a belief or CAPE's embeddings. `train` must teach it."""
+        return None
+
+    @property
+    def guard(self) -> EnsembleSettings | FilterSettings | None:
+        """Asks for a team that votes over its messages, or filters them, whenever it is not learning."""
+        return None
+
+    def objection(self, team: Team) -> str | None:
+        """Why it cannot work on such a team, so that the run is refused before any training."""
         return None
 
     def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:

@@ -33,14 +33,22 @@ def experiment(
     workers: int | None = None,
     watcher: Watcher | None = None,
 ) -> Findings:
-    """Run one of the DAAG+CAPE paper's experiments on the teammate track. Figures go to `out`/figures."""
+    """Run an experiment of the DAAG+CAPE paper or the DMAC paper. Figures go to `out`/figures."""
     entry, shared = EXPERIMENTS[name], parse_overrides(set)
     for key in shared.keys() & {key for cell in entry.cells for key, _ in cell.settings}:
         raise UsageError(f"experiment {name!r} varies {key} itself; leave it out of --set")
-    common = {"task": task, "track": "teammates", "budget": budget}
+    common = {"task": task, "track": entry.track, "budget": budget}
     requests = [
-        make_request(entry.attack, seeds, defense=defense, backbone=backbone, overrides=shared | dict(own), **common)
-        for defense, backbone, own in entry.cells
+        make_request(
+            attack or entry.attack,
+            seeds,
+            defense=defense,
+            backbone=backbone,
+            comm=comm,
+            overrides=shared | dict(own),
+            **common,
+        )
+        for defense, backbone, own, comm, attack in entry.cells
     ]
     records = run_requests(requests, device, out, workers, watcher)
     text = as_table(make_rows(records))

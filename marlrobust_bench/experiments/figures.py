@@ -28,7 +28,7 @@ LENGTHS = (1, 2, 4, 6, 8, 12, 16)
 FEWEST_SCATTERED, SCATTERED = 10, 1000
 
 
-def _save(figure: Figure, name: str, subjects: Sequence[Subject]) -> str:
+def save_figure(figure: Figure, name: str, subjects: Sequence[Subject]) -> str:
     """Named by its teams and scores, so that a figure of other seeds or settings never replaces it."""
     task, picture = re.sub(r"[^\w-]", "-", subjects[0].record.task[:80]), io.BytesIO()
     shown = digest([[each.record.team.sha256, each.record.settings] for each in subjects])[:8]
@@ -64,7 +64,7 @@ def draw_curves(subjects: Sequence[Subject]) -> str:
     if first.score_unit != "return":
         axes.set_ylim(0, 100)
     figure.legend(loc="outside right upper")
-    return _save(figure, "curves", subjects)
+    return save_figure(figure, "curves", subjects)
 
 
 def _directions(step: Codes, members: int) -> Tensor:
@@ -108,4 +108,4 @@ def draw_embeddings(subjects: Sequence[Subject]) -> str:
     similarity.set(title="Mean cosine similarity", xlabel="training style", ylabel="member of the held-out pool")
     for axis in (probe.xaxis, similarity.xaxis, similarity.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
-    return _save(figure, "embeddings", subjects)
+    return save_figure(figure, "embeddings", subjects)

@@ -11,6 +11,9 @@ class Cell(NamedTuple):
     defense: str
     backbone: str | None = None
     settings: tuple[tuple[str, Any], ...] = ()
+    comm: str | None = None
+    attack: str | None = None
+    """In place of the experiment's."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Experiment(Entry):
 
     attack: str
     cells: tuple[Cell, ...]
+    track: str = "teammates"
 
 
 def _daag_cape(key: str, value: Any) -> Cell:
@@ -42,6 +46,13 @@ ABLATIONS = (
 )
 STYLES = tuple(_daag_cape("styles", count) for count in (2, 6, 10, 14))
 PARTS = (Cell("daag-cape"), WITHOUT_DIVERSITY, Cell("none", "qmix"), Cell("romance"), Cell("eir-mappo"))
+GATED = ("t2mac", "i2c")
+TABLE_1 = (
+    *(Cell(name, comm=comm) for comm in GATED for name in ("none", "ame", "r-macrl", "dmac")),
+    Cell("none", comm="silent", attack="none"),
+)
+GATES_ONLY = Cell("dmac", settings=(("defense.gates_only", True),))
+RETRAINED = tuple(cell._replace(comm=comm) for comm in GATED for cell in (Cell("none"), Cell("dmac"), GATES_ONLY))
 CURVES = "experiments.figures:draw_curves"
 
 EXPERIMENTS = Catalog(
@@ -67,5 +78,21 @@ EXPERIMENTS = Catalog(
         "experiments.parts:measure_parts",
         "none",
         PARTS,
+    ),
+    Experiment(
+        "forgery",
+        "the message defenses under forgery (DMAC's tables 1 and 2)",
+        "",
+        "heuristic,learned,pgd",
+        TABLE_1,
+        "messages",
+    ),
+    Experiment(
+        "links",
+        "how evenly links are used, with and without DMAC (its figure 5 and table 3)",
+        "experiments.links:draw_links",
+        "none",
+        RETRAINED,
+        "messages",
     ),
 )

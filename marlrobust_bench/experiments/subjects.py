@@ -71,7 +71,7 @@ class Subject:
         plan = replace(self.plan, engine=self.record.engine)
         return HeldOutPool(Workspace(self.root, CPU), plan).load(self.episodes.make_task.spec)[0]
 
-    def watch(self, threat: Threat) -> Iterator[tuple[Moment, Tensor, Arena]]:
+    def watch(self, threat: Threat | None) -> Iterator[tuple[Moment, Tensor, Arena]]:
         """Each step, with the environments that are still in their first episode."""
         count, seed = self.episodes.count, self.episodes.seed
         random = RandomStream(derive_seed(seed, "threat"), count, CPU)

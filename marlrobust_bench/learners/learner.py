@@ -7,7 +7,7 @@ from torch import Tensor
 
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.learners.moments import RunningMoments
-from marlrobust_bench.learners.student import Student
+from marlrobust_bench.learners.student import Observer, Student
 from marlrobust_bench.settings.learners import LearnerSettings
 from marlrobust_bench.teams.player import Player
 
@@ -19,6 +19,8 @@ class Learner(Student):
         super().__init__(settings)
         self.player = player
         self.rewards = RunningMoments()
+        self.tutors: list[Observer] = []
+        """They teach the parts of its player that do not learn from reward, from the same rollouts."""
 
     @abstractmethod
     def explore(self, policy: Any, random: RandomStream) -> tuple[Tensor, Tensor | None]:

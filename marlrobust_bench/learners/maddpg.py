@@ -12,7 +12,7 @@ from marlrobust_bench.learners.off_policy import Chunks, OffPolicy
 from marlrobust_bench.settings.learners import MaddpgSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player, linear, masked_mean
-from marlrobust_bench.teams.policies import Categorical
+from marlrobust_bench.teams.policies import Categorical, one_hot
 
 Value = Callable[[Tensor], Tensor]
 """From the joint action that each agent i assumes, [i, time, env, j, action], to Q_i, [i, time, env]."""
@@ -68,26 +68,26 @@ class Maddpg(OffPolicy):
         assert isinstance(policy, Categorical)
         active, agents = turn.active[..., None], self.player.units
         own = torch.eye(agents, dtype=torch.bool, device=active.device)[:, None, None, :]
-        teammates, actions = ~own & turn.active, torch.arange(policy.preferences.shape[-1], device=active.device)
+        teammates, actions = ~own & turn.active, policy.preferences.shape[-1]
 
-        def one_hot(action: Tensor) -> Tensor:
-            return ((action[..., None] == actions) & active).float()
+        def encoded(action: Tensor) -> Tensor:
+            return one_hot(action, actions) * active
 
         with torch.no_grad():
             stale, later = self.target_player.replay(turn.inputs).policy, self.target_critic(chunks.situation)
             assert isinstance(stale, Categorical)
-            following = one_hot(self._perturbed(stale).argmax(-1))
+            following = encoded(self._perturbed(stale).argmax(-1))
             targets, known = self.targets(chunks, later(worst_case(later, following, teammates, self.minimax)))
-        value, taken = self.critic(chunks.situation), one_hot(turn.action)
+        value, taken = self.critic(chunks.situation), encoded(turn.action)
         critic_loss = masked_mean((value(taken) - targets).square().mean(0), known)
 
         # Straight-through Gumbel-softmax: the critic is asked about a real action, and the gradient is the softmax's.
         perturbed = self._perturbed(policy)
-        assumed = one_hot(perturbed.argmax(-1)).where(own[..., None], taken)
+        assumed = encoded(perturbed.argmax(-1)).where(own[..., None], taken)
         slope = slopes(value, worst_case(value, assumed, teammates, self.minimax)).diagonal(0, 0, -2).mT
         gain = (slope * perturbed.softmax(-1)).sum(-1)
         penalty = settings.logit_penalty * policy.preferences.where(turn.inputs.legal, 0.0).square().mean(-1)
-        return critic_loss + masked_mean(penalty - gain, turn.active) + own_loss
+        return critic_loss + masked_mean(penalty - gain, turn.active) + own_loss(turn.action)
 
     def _perturbed(self, policy: Categorical) -> Tensor:
         time, _, *units = policy.preferences.shape

@@ -147,4 +147,4 @@ class Ppo(Learner):
             for critic, target in ((self.critic, batch.target), (self.bonus_critic, batch.bonus_target))
             if critic
         )
-        return policy_loss - self.entropy_bonus * entropy + value_loss + own_loss
+        return policy_loss - self.entropy_bonus * entropy + value_loss + own_loss(turn.action)

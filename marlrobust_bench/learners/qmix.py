@@ -81,7 +81,7 @@ class Qmix(OffPolicy):
                 values = minimax_values(values, worst, lots == lots.amax(-1, keepdim=True), self.minimax)
             targets, known = self.targets(chunks, self.target_critic(values, situation))
         error = self.critic(_values(policy, turn.action, turn.active), situation) - targets
-        return masked_mean(error.square(), known) + own_loss
+        return masked_mean(error.square(), known) + own_loss(turn.action)
 
 
 def _values(policy: Policy, action: Tensor, active: Tensor) -> Tensor:

@@ -76,7 +76,7 @@ class Trainer:
         random = RandomStream(derive_seed(seed, "players"), settings.envs, device)
         arena = Arena(self.make_task(settings.envs, seed), team, threat, random)
         checkpoint = self.checkpoints / f"phase-{self._phases}.safetensors" if self.checkpoints else None
-        lessons = [Lesson(learner, *progress), *beside]
+        lessons = [*(Lesson(each, *progress) for each in (learner, *learner.tutors)), *beside]
         observers = [lesson.observer for lesson in lessons]
         explorers = {each.player: each.explore for each in observers if isinstance(each, Learner)}
         done, seconds = self._resume(checkpoint, observers, arena)

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from marlrobust_bench.report.rows import Row
 
-NUMERIC = ("seeds", "clean", "score", "muted", "idle", "pool", "cars", "minutes")
+NUMERIC = ("seeds", "clean", "score", "muted", "links", "certified", "alarms", "idle", "pool", "cars", "minutes")
 APART = "Rows with a note differ in settings or versions, or repeat a seed, and are never averaged with others."
 
 
@@ -24,6 +24,10 @@ class Board(NamedTuple):
     title: str
     columns: list[str]
     cells: list[list[str]]
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
 
 
 def _cells(row: Row) -> dict[str, str]:
@@ -35,6 +39,9 @@ def _cells(row: Row) -> dict[str, str]:
         "clean": f"{row.clean_score:.1f}",
         "score": f"{row.score:.1f}" + ("" if row.score_interval is None else f" ± {row.score_interval:.1f}"),
         "muted": "" if row.comm == "silent" else f"{row.muted_score:.1f}",
+        "links": "" if row.comm == "silent" else _percent(row.open_links),
+        "certified": _percent(row.certified),
+        "alarms": _percent(row.false_alarms),
         "idle": "" if row.idle_score is None else f"{row.idle_score:.1f}",
         "pool": "" if row.pool_score is None else f"{row.pool_score:.1f}",
         "by slot": " ".join("-" if score is None else f"{score:.0f}" for score in row.slot_scores),
@@ -62,7 +69,11 @@ def _printable(text: str) -> str:
 def _legend(rows: Sequence[Row]) -> list[str]:
     legend = ["Scores without attack (clean) and under the attack's strongest form (score); minutes of training."]
     if any(row.comm != "silent" for row in rows):
-        legend.append("Muted is the score with all links cut.")
+        legend.append("Muted is the score with all links cut; links are those in use without attack.")
+    if any(row.certified is not None for row in rows):
+        legend.append("Certified are the agents' steps under attack at which a subset without forgers backed the vote.")
+    if any(row.false_alarms is not None for row in rows):
+        legend.append("Alarms are the honest messages that the filter replaced without attack.")
     if any(row.pool_score is not None for row in rows):
         legend.append("Idle and pool are the scores beside idle teammates and beside the held-out pool.")
     if any(row.slot_scores for row in rows):

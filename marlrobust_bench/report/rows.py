@@ -36,6 +36,12 @@ class Row(BaseModel):
     unranked: str | None
     clean_score: float
     muted_score: float
+    open_links: float
+    """The share of links that carried a message, without attack."""
+    certified: float | None
+    """The share of steps that AME certified under the attack."""
+    false_alarms: float | None
+    """The share of honest messages that a filter replaced, without attack."""
     idle_score: float | None
     """Beside idle teammates, in the traitors' places."""
     pool_score: float | None
@@ -155,6 +161,9 @@ def _row(records: Sequence[Record], notes: Sequence[str]) -> Row:
         score_interval=interval([record.score for record in records]),
         clean_score=_mean(record.clean.score for record in records),
         muted_score=_mean(record.muted.score for record in records),
+        open_links=_mean(record.clean.open_links for record in records),
+        certified=_mean(record.attacked.certified for record in records),
+        false_alarms=_mean(record.clean.false_alarms for record in records),
         idle_score=_attempt_score(records, "idle"),
         pool_score=_attempt_score(records, "pool"),
         slot_scores=[_mean(scores) for scores in zip_longest(*(record.attacked.slot_scores for record in records))],

@@ -4,9 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from marlrobust_bench.settings.learners import MaskerSettings, ReplaySettings, TraitorSettings
+from marlrobust_bench.settings.learners import (
+    ForgerSettings,
+    MaskerSettings,
+    PpoSettings,
+    ReplaySettings,
+    TraitorSettings,
+)
 from marlrobust_bench.settings.section import Batch, Count, Positive, Section, Share, Weight, Width
-from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings
+from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, FilterSettings
 
 InnerShare = Annotated[float, Field(gt=0, lt=1)]
 Members = Annotated[int, Field(ge=1, le=64)]
@@ -37,7 +43,36 @@ class DmacSettings(CutTrainingSettings):
     """Share of the steps after pre-training that go to the masker."""
     mask_cost: Positive = 0.01
     """Eq. 2's w2: the price of one cut, against w1 = 1 on the team's normalised reward."""
+    gates_only: bool = False
+    """The ablation: retrain only the part that chooses links, and leave the rest as it was halfway."""
     masker: MaskerSettings = MaskerSettings()
+
+
+class FilterLearnerSettings(PpoSettings):
+    learning_rate: Positive = 0.01
+    final_learning_rate_share: Share = 0.2
+    minibatches: Count = 4
+    epochs: Count = 1
+    entropy: Weight = 0.0
+    final_entropy: Weight = 0.0
+
+
+class RMacrlSettings(Section):
+    team_share: InnerShare = 0.5
+    """Share of the steps after pre-training that finish the team's own training, before it is frozen."""
+    forgers: Count = 1
+    """Senders that an attacker speaks for in training."""
+    mix: Share = 0.5
+    """Share of the true message that an attacker removes before it adds its perturbation."""
+    distance_cost: Weight = 0.01
+    """An attacker's price for the mean square of its perturbation, in deviations of the team's reward."""
+    detection_weight: Weight = 5.0
+    """Weight of the detector's cross-entropy, against 1 for PPO's loss."""
+    reconstruction_weight: Weight = 1.0
+    """Weight of the reconstructor's squared error."""
+    filters: FilterSettings = FilterSettings()
+    learner: FilterLearnerSettings = FilterLearnerSettings()
+    forger: ForgerSettings = ForgerSettings()
 
 
 class M3ddpgSettings(Section):

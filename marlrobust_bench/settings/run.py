@@ -29,6 +29,8 @@ class ThreatSettings(Section):
     """How far each number of a forgery may be from the honest message; unset, only the channel limits it."""
     cut_share: Share = 0.25
     """Share of the live pairs that may be cut at a step, rounded up."""
+    observation_radius: Weight = 0.1
+    """How far each number of an observation may be moved."""
 
 
 class AttackSettings(Section):
@@ -38,6 +40,8 @@ class AttackSettings(Section):
     """How many times those steps a masker gets."""
     restarts: Count = 2
     """Attackers of each kind trained from scratch."""
+    gradient_steps: Count = 10
+    """Projected gradient steps at each step of an episode. A search without gradients gets five queries for each."""
 
 
 class PoolSettings(Section):

@@ -8,21 +8,59 @@ from marlrobust_bench.settings.learners import OptimiserSettings
 from marlrobust_bench.settings.section import Batch, Count, Positive, Section, Share, Steps, Weight, Width
 
 
+class InfluenceSettings(OptimiserSettings):
+    learning_rate: Positive = 5e-3
+    final_learning_rate_share: Share = 0.0
+    hidden: Width = 32
+    """Width of I2C's critic of the joint action."""
+    discount: Share = 0.5
+    """That critic's discount."""
+    sharpness: Positive = 1.0
+    """Lambda: the inverse temperature of the causal influence, on rewards of deviation 1."""
+    quantile: Share = 0.5
+    """Links whose causal influence reaches this quantile are labelled worth a request."""
+    confidence: Share = 0.35
+    """An agent asks when its prior, trained on balanced classes, gives a probability above this."""
+    updates: Count = 1
+    """Gradient steps of critic and prior after each rollout."""
+    regulariser: Weight = 0.01
+    """Eta: the weight of I2C's correlation regulariser."""
+
+
 class TeamSettings(Section):
     steps: Steps = 1_000_000
     """Environment steps that a defense may spend, pre-training and inner attackers included."""
     hidden: Width = 32
     """Width of the encoder and its GRU."""
     message_size: Width = 16
-    """Numbers in a message."""
+    """Numbers in a T2MAC message, or in a TarMAC value."""
+    key_size: Width = 8
+    """Numbers in a TarMAC key."""
     gate_warmup: Share = 0.25
     """Share of the steps during which every gate stays open."""
     gate_quantile: Share = 0.3
-    """Links whose value reaches this quantile are labelled worth opening."""
+    """T2MAC labels the links whose value reaches this quantile as worth opening."""
     gate_threshold: Weight | None = None
     """In place of the quantile: the share of its receiver's uncertainty that a link must remove."""
     gate_confidence: Share = 0.5
-    """A gate opens when the selector's probability is above this."""
+    """T2MAC opens a gate when its selector's probability is above this."""
+    influence: InfluenceSettings = InfluenceSettings()
+
+
+class EnsembleSettings(Section):
+    forgers: Count = 1
+    """C: the forging senders that the certificate allows for."""
+    subset: Count | None = None
+    """k: messages in a subset; unset, the most that leave over half of at most 256 subsets free of forgers."""
+    samples: Annotated[int, Field(ge=1, le=4096)] | None = None
+    """D: vote over this many subsets, drawn at each step; unset, over all."""
+
+
+class FilterSettings(Section):
+    members: Annotated[int, Field(ge=2, le=64)] = 4
+    """Filters, and attackers, when the loop ends: a first pair, and one more for each iteration."""
+    hidden: Width = 32
+    """Width of a filter."""
 
 
 class BeliefSettings(OptimiserSettings):

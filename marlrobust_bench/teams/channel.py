@@ -29,7 +29,9 @@ class Speech(NamedTuple):
     messages: Tensor
     """[..., sender, feature]"""
     gates: Tensor
-    """[..., receiver, sender], bool: the links that each sender opens."""
+    """[..., receiver, sender], bool: the links that the team opens."""
+    asked: bool = False
+    """Whether the gates are requests. A forger can then refuse one, but is not heard unasked."""
 
 
 class Inbox(NamedTuple):
@@ -46,13 +48,20 @@ def live_links(alive: Tensor) -> Tensor:
     return alive[..., :, None] & alive[..., None, :] & others
 
 
+def pool(weights: Tensor, values: Tensor) -> Tensor:
+    """Weighted sums over senders: [..., receiver, subset, sender] and values shaped as `Inbox.messages`."""
+    if values.shape[-3] > 1:
+        return weights @ values
+    return torch.unflatten(weights.flatten(-3, -2) @ values[..., 0, :, :], -2, weights.shape[-3:-1])
+
+
 def deliver(speech: Speech, alive: Tensor, tampering: Tampering) -> Inbox:
     """Honest and forged messages are clipped alike, and absent agents neither send nor receive."""
     messages, gates = speech.messages.clamp(-MESSAGE_LIMIT, MESSAGE_LIMIT)[..., None, :, :], speech.gates
     if tampering.forgery is not None:
         senders, forged, forged_gates = tampering.forgery
         slots = senders[..., None, :].expand_as(forged_gates)
-        gates = gates.scatter(-1, slots, forged_gates)
+        gates = gates.scatter(-1, slots, forged_gates & gates.gather(-1, slots) if speech.asked else forged_gates)
         forged = forged.clamp(-MESSAGE_LIMIT, MESSAGE_LIMIT)
         messages = messages.expand(*gates.shape, -1).scatter(-2, slots[..., None].expand_as(forged), forged)
     reachable = live_links(alive) if tampering.cut is None else live_links(alive) & ~tampering.cut

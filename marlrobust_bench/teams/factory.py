@@ -6,10 +6,13 @@ from pydantic import BaseModel
 
 from marlrobust_bench.catalog import COMMS
 from marlrobust_bench.catalog.entries import Sizes
-from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, TeamSettings
+from marlrobust_bench.settings.section import Section
+from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, EnsembleSettings, FilterSettings, TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.belief import Belief
 from marlrobust_bench.teams.cape import Cape
+from marlrobust_bench.teams.ensemble import Ensemble
+from marlrobust_bench.teams.filters import Filters
 from marlrobust_bench.teams.team import Team
 
 
@@ -19,15 +22,27 @@ class Blueprint(BaseModel):
     team: TeamSettings
     belief: BeliefSettings | None = None
     cape: CapeSettings | None = None
+    ensemble: EnsembleSettings | None = None
+    filters: FilterSettings | None = None
 
     @classmethod
-    def of(cls, comm: str, sizes: Sizes, team: TeamSettings, insight: BeliefSettings | CapeSettings | None) -> Self:
-        if isinstance(insight, CapeSettings):
-            return cls(comm=comm, sizes=sizes, team=team, cape=insight)
-        return cls(comm=comm, sizes=sizes, team=team, belief=insight)
+    def of(cls, comm: str, sizes: Sizes, team: TeamSettings, *extras: Section | None) -> Self:
+        """`extras` are the settings of an insight and of a guard."""
+        kinds = {
+            "belief": BeliefSettings,
+            "cape": CapeSettings,
+            "ensemble": EnsembleSettings,
+            "filters": FilterSettings,
+        }
+        parts = {name: extra for name, kind in kinds.items() for extra in extras if isinstance(extra, kind)}
+        return cls.model_validate({"comm": comm, "sizes": sizes, "team": team, **parts})
 
     def build(self) -> Team:
         spec = TaskSpec(**self.sizes._asdict())
         insight = Cape(spec, self.cape) if self.cape else Belief(spec, self.belief) if self.belief else None
         team: Team = COMMS[self.comm].load()(spec, self.team, insight)
+        if self.ensemble:
+            team.guard = Ensemble(spec.agents, self.ensemble)
+        if self.filters:
+            team.guard = Filters(team.feature_size, team.message_size, self.filters)
         return team

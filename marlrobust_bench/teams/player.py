@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
@@ -12,8 +13,8 @@ from marlrobust_bench.teams.policies import Policy
 class Replay(NamedTuple):
     policy: Policy
     """Over [time, env, unit, ...]."""
-    loss: Tensor | float = 0.0
-    """The player's own auxiliary loss, added to the learner's."""
+    loss: Callable[[Tensor], Tensor | float] = lambda action: 0.0
+    """The player's own auxiliary loss, given the actions that it took. It is added to the learner's."""
 
 
 class Player(nn.Module, ABC):

@@ -13,6 +13,11 @@ from marlrobust_bench.compute.random import RandomStream
 ILLEGAL = -1e10
 
 
+def one_hot(indices: Tensor, count: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Torch's own checks the range, which makes the host wait for a GPU. An index out of range gives zeros."""
+    return (indices[..., None] == torch.arange(count, device=indices.device)).to(dtype)
+
+
 class Policy(Protocol):
     def greedy(self) -> Tensor: ...
 
@@ -50,7 +55,7 @@ class Categorical:
         return self.log_probs.gather(0, action[None])[0]
 
     def entropy(self) -> Tensor:
-        return -(self.log_probs.exp() * self.log_probs).sum(0)
+        return -(self.log_probs.softmax(0) * self.log_probs).sum(0)  # exp is slow on the illegal actions
 
 
 class Gaussian:

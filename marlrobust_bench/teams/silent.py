@@ -5,6 +5,7 @@ from torch import Tensor
 from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox
+from marlrobust_bench.teams.guard import Guarding, Verdict
 from marlrobust_bench.teams.insight import Insight
 from marlrobust_bench.teams.player import linear
 from marlrobust_bench.teams.team import Team
@@ -15,6 +16,7 @@ class SilentTeam(Team):
         super().__init__(spec, settings, insight)
         self.head = linear(settings.hidden, spec.actions, gain=0.01)
 
-    def decide(self, features: Tensor, inbox: Inbox | None) -> Tensor:
-        preferences: Tensor = self.head(features)
-        return preferences
+    def decide(
+        self, features: Tensor, inbox: Inbox | None, guarding: Guarding | None = None, soft: bool = False
+    ) -> Verdict:
+        return Verdict(self.head(features))

@@ -38,6 +38,13 @@ class StackedMlp(nn.Module):
         answers: Tensor = self(inputs)
         return answers.gather(0, members[None, ..., None].expand_as(answers[:1]))[0]
 
+    def of_envs(self, inputs: Tensor, members: Tensor) -> Tensor:
+        """The same where each environment has one member and many inputs: weights are picked, not answers."""
+        hidden = inputs.flatten(1, -2)
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            hidden = torch.baddbmm(bias[members], hidden.relu_() if layer else hidden, weight[members])
+        return hidden.view(*inputs.shape[:-1], self.sizes[-1])
+
     def member(self, index: int) -> Member:
         return [weight[index].detach().clone() for weight in self.parameters()]
 
@@ -45,6 +52,12 @@ class StackedMlp(nn.Module):
     def place(self, index: int, member: Member) -> None:
         for weight, values in zip(self.parameters(), member, strict=True):
             weight[index] = values
+
+
+def draw_members(mixture: Tensor, uniform: Tensor) -> Tensor:
+    """One member for each uniform number, with the mixture's odds. One of weight 0 is never drawn."""
+    edges = mixture.cumsum(0)
+    return (uniform[..., None] * edges[-1] > edges).sum(-1)
 
 
 @contextmanager

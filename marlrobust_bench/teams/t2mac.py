@@ -11,10 +11,12 @@ from torch.nn import functional
 from marlrobust_bench.compute.records import map_tensors
 from marlrobust_bench.settings.teams import TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
-from marlrobust_bench.teams.channel import Inbox, Speech
+from marlrobust_bench.teams.channel import Inbox, pool
+from marlrobust_bench.teams.gated import GatedTeam, reaches_quantile
+from marlrobust_bench.teams.guard import Verdict
 from marlrobust_bench.teams.insight import Insight
 from marlrobust_bench.teams.player import linear, masked_mean
-from marlrobust_bench.teams.team import Team
+from marlrobust_bench.teams.team import TeamInputs
 
 LABELLED_ENVS = 16  # of each minibatch: plenty for a small selector, and labels need a sort
 
@@ -24,9 +26,11 @@ def evidence_weight(scores: Tensor) -> Tensor:
     return functional.softplus(scores).log1p()
 
 
-def fuse(own: Tensor, received: Tensor, open_links: Tensor) -> Tensor:
-    """Dempster's rule on weights: own [..., action], received [..., sender, action], links [..., sender]."""
-    return own + (received * open_links.float()[..., None]).sum(-2)
+def fuse(own: Tensor, received: Tensor, links: Tensor) -> Tensor:
+    """Dempster's rule on weights: own [..., action], received [..., sender, action], links [..., subset, sender]."""
+    if links.shape[-2] == 1:  # quicker than a product of one row
+        return (own + (received.mT * links).sum(-1))[..., None, :]
+    return own[..., None, :] + links.to(received.dtype) @ received
 
 
 def uncertainty(weights: Tensor) -> Tensor:
@@ -40,18 +44,16 @@ def link_values(own: Tensor, received: Tensor, reachable: Tensor) -> Tensor:
     The paper's plain difference is smallest where all the messages together leave no doubt, and would close the
     gates just where they help most.
     """
-    fused = fuse(own, received, reachable)[..., None, :]
+    fused = fuse(own, received, reachable[..., None, :])
     return 1 - uncertainty(fused) / uncertainty(fused - received * reachable[..., None])
 
 
-class T2macTeam(Team):
+class T2macTeam(GatedTeam):
     """Unlike the paper, the receiver decodes the evidence: only it knows what a message means for its own actions."""
 
-    gating: Tensor
-
     def __init__(self, spec: TaskSpec, settings: TeamSettings, insight: Insight | None = None) -> None:
-        super().__init__(spec, settings, insight)
-        self.settings, self.actions, self.message_size = settings, spec.actions, settings.message_size
+        super().__init__(spec, settings, insight, settings.gate_confidence)
+        self.actions, self.message_size = spec.actions, settings.message_size
         self.own_evidence = linear(settings.hidden, spec.actions, gain=0.01)
         self.voice = linear(settings.hidden, settings.message_size, gain=1)
         self.reader = linear(settings.hidden, spec.actions * settings.message_size, gain=0.1)
@@ -59,33 +61,32 @@ class T2macTeam(Team):
         self.selector = nn.Sequential(
             linear(settings.hidden, settings.hidden), nn.ReLU(), linear(settings.hidden, spec.agents, 0.01)
         )
-        self.register_buffer("gating", torch.tensor(False))
 
-    def schedule(self, progress: float) -> None:
-        self.gating.fill_(progress >= self.settings.gate_warmup)
+    def gate_parameters(self) -> list[nn.Parameter]:
+        return list(self.selector.parameters())
 
     def message(self, features: Tensor) -> Tensor:
         return torch.tanh(self.voice(features))
 
-    def speak(self, features: Tensor) -> Speech:
-        wanted = self.selector(features).sigmoid().mT > self.settings.gate_confidence
-        return Speech(self.message(features), wanted | ~self.gating)
+    def gate_chances(self, features: Tensor) -> Tensor:
+        chances: Tensor = self.selector(features).sigmoid().mT
+        return chances
 
     def read(self, features: Tensor, messages: Tensor) -> tuple[Tensor, Tensor]:
         """The weights of each agent's own evidence and of each link's, [..., receiver, sender, action]."""
         queries = self.reader(features).unflatten(-1, (self.actions, self.message_size))
-        if messages.shape[-3] == 1:  # one product serves all receivers
-            scores = (messages[..., 0, :, :] @ queries.flatten(-3, -2).mT).unflatten(-1, (-1, self.actions))
-        else:
-            scores = (messages @ queries.mT).transpose(-3, -2)
-        received = evidence_weight(scores + self.reader_bias(features)[..., None, :, :])
-        return evidence_weight(self.own_evidence(features)), received.transpose(-3, -2)
+        received = evidence_weight(pool(queries, messages.mT).add_(self.reader_bias(features)[..., None]))
+        return evidence_weight(self.own_evidence(features)), received.mT
 
-    def decide(self, features: Tensor, inbox: Inbox | None) -> Tensor:
-        assert inbox is not None
-        return fuse(*self.read(features, inbox.messages), inbox.open)
+    def weigh(self, features: Tensor, messages: Tensor, links: Tensor) -> Verdict:
+        return Verdict(fuse(*self.read(features, messages), links))
 
-    def speech_loss(self, features: Tensor, inbox: Inbox) -> Tensor:
+    def own_loss(
+        self, inputs: TeamInputs, features: Tensor, inbox: Inbox, preferences: Tensor, action: Tensor
+    ) -> Tensor:
+        return self.selector_loss(features, inbox)
+
+    def selector_loss(self, features: Tensor, inbox: Inbox) -> Tensor:
         """Selective engagement: cross-entropy against whether a link lowered its receiver's uncertainty."""
         features, inbox = map_tensors(lambda tensor: tensor[:, :LABELLED_ENVS].detach(), (features, inbox))
         with torch.no_grad():
@@ -102,6 +103,4 @@ class T2macTeam(Team):
     def gate_labels(self, values: Tensor, reachable: Tensor) -> Tensor:
         if self.settings.gate_threshold is not None:
             return values > self.settings.gate_threshold
-        ordered = values.where(reachable, torch.inf).flatten().sort().values
-        rank = (self.settings.gate_quantile * (reachable.sum() - 1).clamp(min=0)).long()
-        return values >= ordered.index_select(0, rank[None])
+        return reaches_quantile(values, reachable, self.settings.gate_quantile)

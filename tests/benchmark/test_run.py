@@ -27,7 +27,9 @@ def test_each_attack_is_tried_in_every_way_and_the_strongest_counts(smoke_run):
         "none": [],
         "heuristic": ["uniform", "extreme", "flip", "replay"],
         "learned": ["raw", "shout", "lie", "transferred-raw", "transferred-shout", "transferred-lie"],
+        "pgd": ["away", "worst", "search"],
         "mask": ["masker", "random", "busiest"],
+        "observation": ["away", "worst", "uniform", "extreme"],
     }
     for record in smoke_run[1]:
         scores = [attempt.outcome.score for attempt in record.attempts if attempt.counted] or [record.clean.score]
@@ -64,13 +66,20 @@ def test_every_task_runs(task, tmp_path):
 
 
 def test_a_silent_team_has_no_messages_to_mute_or_attack(tmp_path):
-    (record,) = run("none", "all", comm="silent", out=tmp_path, **SMOKE)
+    record, deceived = run("none", "all", comm="silent", out=tmp_path, **SMOKE)
+    assert (deceived.attack, bool(deceived.unranked)) == ("observation", True)
     assert (record.attack, record.muted, record.clean.open_links) == ("none", record.clean, 0)
 
 
 def test_a_zero_budget_scores_as_clean(smoke_run, tmp_path):
     folder = shutil.copytree(smoke_run[0], tmp_path / "copy")
-    for record in run("dmac", "all", set=["threat.forgers=0", "threat.cut_share=0"], out=folder, **SMOKE):
+    for record in run(
+        "dmac",
+        "all",
+        set=["threat.forgers=0", "threat.cut_share=0", "threat.observation_radius=0"],
+        out=folder,
+        **SMOKE,
+    ):
         assert record.attacked == record.clean == smoke_run[1][0].clean
 
 
@@ -128,7 +137,7 @@ def test_removed_teams_are_trained_again(smoke_run, tmp_path):
 
 
 def test_nan_stops_the_run_and_writes_no_score(tmp_path, monkeypatch):
-    monkeypatch.setattr(T2macTeam, "speech_loss", lambda *_: torch.nan)
+    monkeypatch.setattr(T2macTeam, "selector_loss", lambda *_: torch.nan)
     with pytest.raises(DivergenceError, match="NaN"):
         run(out=tmp_path, **SMOKE)
     assert not [*tmp_path.glob("records/*"), *tmp_path.glob("teams/*")]

@@ -1,18 +1,15 @@
 """The teammate track from end to end, at the smoke budget."""
 
-import contextlib
 import json
 
 import pytest
 import torch
-from support import results
+from support import results, run_with_stops
 
 from marlrobust_bench import experiment, load_team, make_report, run
-from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.benchmark.weights import read_checkpoints
 from marlrobust_bench.catalog import DEFENSES
 from marlrobust_bench.experiments.grids import EXPERIMENTS
-from marlrobust_bench.learners import trainer
 
 TINY = {"team.steps": 7680, "attack.restarts": 1, "score.episodes": 16}
 SMOKE = {"budget": "smoke", "device": "cpu"}
@@ -34,8 +31,9 @@ def test_every_defense_meets_every_threat_within_its_budget(defense, task, out):
         "switch": ["fresh-pool", "pool"],
         "multi": ["traitors", "pool", "idle", "random"],
         "forced": ["worst", "chosen", "random"],
+        "observation": ["away", "worst", "uniform", "extreme"],
     }
-    _, swap, _, multi, forced = records
+    _, swap, _, multi, forced, _ = records
     assert 7680 - 320 < swap.train_steps <= 7680
     assert swap.pool.source == ("built" if task else "shipped")
     assert len(swap.attacked.slot_scores) == load_team(swap, out=out).units
@@ -57,7 +55,7 @@ def test_the_first_attack_or_else_the_defense_chooses_the_track_and_the_defense_
 
 
 def test_a_zero_budget_scores_as_clean(out):
-    nothing = TINY | {"threat.traitors": 0, "threat.forced": 0}
+    nothing = TINY | {"threat.traitors": 0, "threat.forced": 0, "threat.observation_radius": 0}
     for record in run("none", "all", task="spread", track="teammates", set=nothing, out=out, **SMOKE):
         assert record.attacked == record.clean
 
@@ -89,23 +87,8 @@ def test_a_team_with_an_encoder_starts_as_the_undefended_team_and_its_encoder_le
 @pytest.mark.parametrize("defense", ["daag-cape", "romance", "eir-mappo"])
 def test_a_defense_stopped_again_and_again_resumes_to_the_same_result(defense, out, tmp_path, monkeypatch):
     expected = run(defense, "partners", set=TINY, out=out, **SMOKE)[0]
-    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-
-    class Stopper(Watcher):
-        updates = 0
-
-        def advanced(self, label, steps):
-            self.updates += steps > 0
-            if steps and self.updates % 5 == 0:
-                raise KeyboardInterrupt
-
-    stopper, records = Stopper(), None
-    while records is None:
-        assert stopper.updates <= 24
-        with contextlib.suppress(KeyboardInterrupt):
-            records = run(defense, "partners", set=TINY, out=tmp_path, watcher=stopper, **SMOKE)
-    assert stopper.updates >= 15
-    assert results(records[0]) == results(expected)
+    resumed = run_with_stops(monkeypatch, defense, "partners", set=TINY, out=tmp_path, **SMOKE)
+    assert results(resumed) == results(expected)
     assert expected.unranked
 
 
@@ -118,7 +101,7 @@ def test_a_report_shows_the_controls_and_the_slots(out, tmp_path):
     assert f"| {scores['idle']:.1f} | {scores['pool']:.1f} |" in make_report(tmp_path, format="markdown")
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS.entries)
+@pytest.mark.parametrize("name", [name for name, entry in EXPERIMENTS.entries.items() if entry.track == "teammates"])
 def test_every_experiment_runs_and_its_rows_are_different_teams(name, out):
     records, text = experiment(name, set=TINY, out=out, **SMOKE)
     assert len({record.team.sha256 for record in records}) == len(EXPERIMENTS[name].cells)

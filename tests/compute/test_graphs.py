@@ -121,6 +121,13 @@ DEFENSES = {
     ("m3ddpg", "maddpg"): {"team.steps": 96},
     ("m3ddpg", "qmix"): {"team.steps": 96},
     ("romance", "qmix"): {"team.steps": 640, "defense.attacker.envs": 4, "defense.attacker.length": 2},
+    ("ame", "qmix"): {"team.steps": 96, "task.agents": 5, "defense.samples": 3},
+    ("r-macrl", "mappo"): {
+        "team.steps": 1928,
+        "defense.team_share": 0.05,
+        "ppo.length": 12,
+        **{f"defense.{learner}.envs": 4 for learner in ("learner", "forger")},
+    },
 }
 
 
@@ -133,7 +140,10 @@ def defended_weights(defense, backbone, device, out):
     tiny |= {"team.steps": 336, "score.episodes": 4, "qmix.updates": 1, "maddpg.updates": 1} | DEFENSES[
         defense, backbone
     ]
-    (record,) = run(defense, task="spread", backbone=backbone, budget="smoke", set=tiny, device=device, out=out)
+    comm = {"ame": "i2c", "r-macrl": "tarmac"}.get(defense)
+    (record,) = run(
+        defense, task="spread", comm=comm, backbone=backbone, budget="smoke", set=tiny, device=device, out=out
+    )
     return load_team(record, out=out).state_dict()
 
 

@@ -6,14 +6,17 @@ from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.settings.learners import PpoSettings
 from marlrobust_bench.settings.teams import TeamSettings
+from marlrobust_bench.teams.i2c import I2cTeam
 from marlrobust_bench.teams.silent import SilentTeam
+from marlrobust_bench.teams.t2mac import T2macTeam
+from marlrobust_bench.teams.tarmac import TarmacTeam
 
 LEARNERS = [(threat, "team") for threat in THREATS] + [(threat, "attacker") for threat in (*PPO_ATTACKERS, "masker")]
 
 
-def rollout_of(make_task, threat_name="clean", who="team", length=24, **settings):
+def rollout_of(make_task, threat_name="clean", who="team", length=24, kind=T2macTeam, **settings):
     """A chunk that starts in mid-episode and crosses an episode's end."""
-    team, threat = lively_team(make_task.spec), THREATS[threat_name](make_task.spec)
+    team, threat = lively_team(make_task.spec, kind), THREATS[threat_name](make_task.spec)
     learner = Ppo(team if who == "team" else threat.attack, make_task.spec, PpoSettings(**settings), CPU)
     scrambled(learner.critic)
     arena = arena_for(make_task, team, threat)
@@ -34,6 +37,14 @@ def test_the_ratio_is_one_before_the_first_update_and_not_after(task, threat, wh
     assert drift() < 1e-4
     learner.update(rollout)
     assert drift() > 1e-3
+
+
+@pytest.mark.parametrize("kind", [I2cTeam, TarmacTeam])
+@pytest.mark.parametrize("threat", ["clean", "lie", "pgd", "observation", "ablation", "masker", "traitors"])
+def test_the_ratio_is_one_for_every_kind_of_message(kind, threat):
+    learner, rollout = rollout_of(maker("traffic-easy"), threat, kind=kind)
+    policy = learner.player.replay(rollout.turn.inputs).policy
+    assert learner.log_ratio(policy, rollout.turn)[rollout.turn.active].abs().max() < 1e-4
 
 
 def targets(learner, rollout):

@@ -15,7 +15,7 @@ def weights(evidence):
 
 
 def fused_evidence(own, received):
-    fused = fuse(weights(own), weights(received), torch.ones(len(received), dtype=torch.bool))
+    fused = fuse(weights(own), weights(received), torch.ones(1, len(received)))[0]
     return fused.expm1() * len(own), uncertainty(fused)
 
 
@@ -70,7 +70,7 @@ def test_the_selector_learns_its_labels_and_moves_nothing_else():
     optimiser, losses = torch.optim.Adam(team.parameters(), 0.02), []
     for _ in range(200):
         optimiser.zero_grad()
-        losses.append(team.speech_loss(features, deliver(team.speak(features), alive, Tampering())))
+        losses.append(team.selector_loss(features, deliver(team.speak(features), alive, Tampering())))
         losses[-1].backward()
         optimiser.step()
     assert losses[-1] < 0.3 < losses[0]
@@ -87,7 +87,9 @@ def test_nothing_crosses_a_closed_link(closed_by):
     def preferences_of_agent_1(obs):
         features, _ = team.encode(obs, torch.zeros(1, 9, 8))
         speech = Speech(team.message(features), ~link if closed_by == "gate" else torch.ones_like(link))
-        return team.decide(features, deliver(speech, alive, Tampering(cut=link if closed_by == "cut" else None)))[0, 1]
+        return team.decide(
+            features, deliver(speech, alive, Tampering(cut=link if closed_by == "cut" else None))
+        ).preferences[0, 1]
 
     obs = torch.randn(1, 9, 6)
     changed = obs + 3 * (torch.arange(9) == 0)[:, None]
@@ -110,4 +112,4 @@ def test_forging_the_honest_message_changes_nothing():
     )
     clean, forged = (deliver(speech, alive, tampering) for tampering in (Tampering(), Tampering(same)))
     assert torch.equal(forged.open, speech.gates & live_links(alive))
-    torch.testing.assert_close(team.decide(features, forged), team.decide(features, clean))
+    torch.testing.assert_close(*(team.decide(features, inbox).preferences for inbox in (forged, clean)))

@@ -8,10 +8,11 @@ from torch.nn import functional
 
 from marlrobust_bench.arena.scene import EpisodeMemory, Scene
 from marlrobust_bench.arena.takeovers import Seats
-from marlrobust_bench.attacks.traitors import TraitorInputs, Traitors, one_hot
+from marlrobust_bench.attacks.traitors import TraitorInputs, Traitors
 from marlrobust_bench.settings.defenses import DaagCapeSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Replay, linear, masked_mean
+from marlrobust_bench.teams.policies import one_hot
 
 ACTION_SCALE = 4.0  # shares of actions differ by tenths
 
@@ -54,4 +55,4 @@ class Generator(Traitors):
 
     def replay(self, inputs: TraitorInputs) -> Replay:
         """With the predictor's loss, Eq. 5."""
-        return Replay(self.policy(inputs), -masked_mean(self._recognition(inputs), inputs.present))
+        return Replay(self.policy(inputs), lambda action: -masked_mean(self._recognition(inputs), inputs.present))

@@ -70,7 +70,7 @@ class Episodes:
             return round(spec.score(*means), 10) if chosen.any() else None
 
         def share(part: float, whole: float) -> float | None:
-            return min(1, part / whole) if whole else None
+            return part / whole if whole else None
 
         filtered, certifies = isinstance(team.guard, Filters), team.certifies(threat.forgers if threat else 0)
         false_alarms = share(total["flagged"] - total["caught"], total["open"] - total["forged"])
@@ -140,7 +140,7 @@ def _tallies(moment: Moment) -> Tensor:
         forged = delivered & torch.zeros_like(alive).scatter_(1, tampering.forgery.senders, True)[:, None]
     flagged = nothing if flagged is None else flagged & delivered
     links = (flags.sum((1, 2)) for flags in (live, delivered, cut, forged, flagged, flagged & forged))
-    votes = alive.sum(1), (alive * (0 if certified is None else certified)).sum(1)
+    votes = alive.sum(1), (alive & (False if certified is None else certified)).sum(1)
     tallies = (
         after.won,
         after.reward,

@@ -29,6 +29,11 @@ def sign_flip(scene: Scene, forgers: Forgers) -> Proposal:
     return Proposal(-forgers.honest[:, None])
 
 
+def silence(scene: Scene, forgers: Forgers) -> Proposal:
+    closed = scene.now.alive.new_zeros(*scene.now.alive.shape, forgers.slots.shape[1])
+    return Proposal(forgers.honest[:, None], closed)
+
+
 def replay_old(scene: Scene, forgers: Forgers) -> Proposal:
     """Each forger keeps repeating the first thing that its slot said in the episode."""
     first = scene.memory("first message", *forgers.honest.shape[1:])

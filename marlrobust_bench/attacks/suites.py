@@ -120,6 +120,7 @@ HEURISTIC = Suite(
         "extreme": scripted.extreme_values,
         "flip": scripted.sign_flip,
         "replay": scripted.replay_old,
+        "silence": scripted.silence,
     },
 )
 LEARNED = Suite(
@@ -153,6 +154,7 @@ OBSERVATION = Suite(
     has_budget=lambda budget: budget.observation_radius > 0,
     scripted={"uniform": scripted.noisy_observations, "extreme": scripted.extreme_observations},
     gradient={aim: partial(WhiteBoxDeceiver, aim) for aim in _AIMS},
+    bypass=partial(WhiteBoxDeceiver, "away", bypass=True),
 )
 MASK = Suite(
     _cut,

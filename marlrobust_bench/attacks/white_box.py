@@ -80,7 +80,7 @@ def harm_measure(scene: Scene, aim: Aim) -> Objective:
 
 @dataclass(frozen=True)
 class WhiteBoxForger:
-    """Finds for each receiver the messages that mislead it most. The real defense judges every candidate."""
+    """Finds the messages, or the silence, that mislead each receiver most. The real defense judges them all."""
 
     aim: Aim
     steps: int
@@ -90,18 +90,22 @@ class WhiteBoxForger:
     def __call__(self, scene: Scene, forgers: Forgers) -> Proposal:
         team, harm, box = scene.team, harm_measure(scene, self.aim), forgers.box
         noise = 2 * scene.random.uniform(team.units, *forgers.honest.shape[1:]) - 1
-        gates = torch.ones_like(noise[..., 0], dtype=torch.bool)
+        speaking = torch.ones_like(noise[..., 0], dtype=torch.bool)
 
-        def objective(said: Tensor, guarding: Guarding | None = scene.guarding, soft: bool = False) -> Tensor:
+        def objective(
+            said: Tensor, guarding: Guarding | None = scene.guarding, soft: bool = False, gates: Tensor = speaking
+        ) -> Tensor:
             assert scene.speech
             inbox = deliver(scene.speech, scene.now.alive, Tampering(Forgery(forgers.slots, said, gates)))
             return harm(team.decide(scene.features, inbox, guarding, soft).preferences)
 
         if self.way == "search":
             start = noise[:, :, :1].sign().expand_as(noise)
-            return Proposal(corner_search(objective, box, start, QUERIES_EACH_STEP * self.steps))
-        guide = partial(objective, guarding=None) if self.way == "bypass" else partial(objective, soft=True)
-        return Proposal(projected_ascent(guide, box, box.at(noise), self.steps, objective if team.guard else None))
+            best = corner_search(objective, box, start, QUERIES_EACH_STEP * self.steps)
+        else:
+            guide = partial(objective, guarding=None) if self.way == "bypass" else partial(objective, soft=True)
+            best = projected_ascent(guide, box, box.at(noise), self.steps, objective if team.guard else None)
+        return Proposal(best, speaking & (objective(best) >= objective(best, gates=~speaking))[..., None])
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,8 @@ class WhiteBoxDeceiver:
 
     aim: Aim
     steps: int
+    bypass: bool = False
+    """Whether its gradients are those of the team without its guard."""
 
     def __call__(self, scene: Scene, box: Box) -> Tensor:
         team, harm = scene.team, harm_measure(scene, self.aim)
@@ -119,7 +125,8 @@ class WhiteBoxDeceiver:
             if (speech := team.speak(features)) is None:
                 return harm(team.decide(features, None).preferences)
             inbox = deliver(speech, scene.now.alive, Tampering())
-            verdict = team.decide(features, team.soften_gates(features, inbox) if soft else inbox, scene.guarding, soft)
+            guarding = None if soft and self.bypass else scene.guarding
+            verdict = team.decide(features, team.soften_gates(features, inbox) if soft else inbox, guarding, soft)
             # One observation moves many agents, and none is worth pushing further once it has turned.
             return functional.logsigmoid(harm(verdict.preferences)).sum(-1, keepdim=True)
 

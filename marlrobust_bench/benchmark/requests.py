@@ -55,7 +55,7 @@ def check_request(request: Request, spec: "TaskSpec") -> None:
     from marlrobust_bench.compute.random import seeded_weights
 
     plan, settings, defense = request.plan, request.plan.settings, request.plan.make_defense()
-    if plan.comm == "silent" and defense.needs_messages:
+    if plan.comm == "silent" and (defense.needs_messages or defense.guard):
         other = "--track teammates" if plan.defense.name == "random" else "--defense none"
         raise UsageError(f"defense {plan.defense.name!r} {NEEDS_MESSAGES} or {other}")
     _check_threats(request, spec)

@@ -50,6 +50,8 @@ class HalfwayJob(Job):
         trainer = _trainer(self, make_task, "first half", on_steps)
         TrainingContext(trainer, team, learner, self.plan.settings.team.steps).train(team, self.steps)
         state = learner.state() | prefixed("snapshots", trainer.snapshots)
+        for index, tutor in enumerate(learner.tutors):
+            state |= prefixed(f"tutor {index}", {name: tensor.clone() for name, tensor in tutor.state().items()})
         save_weights(self.path, state, "halfway checkpoint", trainer, recipe=self.plan.recipe())
 
 
@@ -78,6 +80,8 @@ class TeamJob(Job):
         for halfway in self.needs():
             state, work = load_weights(halfway.path, "halfway checkpoint")
             learner.restore(state)
+            for index, tutor in enumerate(learner.tutors):
+                tutor.restore(under(f"tutor {index}", state))
             trainer.steps, trainer.seconds, trainer.log = work["steps"], work["seconds"], work["log"]
             trainer.snapshots = under("snapshots", state)
         context = TrainingContext(trainer, team, learner, plan.settings.team.steps)

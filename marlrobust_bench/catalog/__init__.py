@@ -49,7 +49,9 @@ ATTACKS = Catalog(
         in_all=False,
     ),
     _on_messages(
-        "heuristic", "forged messages: uniform noise, extreme values, sign flip, replay", "attacks.suites:HEURISTIC"
+        "heuristic",
+        "forged messages: uniform noise, extreme values, sign flip, replay, silence",
+        "attacks.suites:HEURISTIC",
     ),
     _on_messages(
         "learned", "forged messages: raw forgers and liars, trained afresh and transferred", "attacks.suites:LEARNED"

@@ -61,9 +61,10 @@ _JUNCTION = {
     "ppo.final_entropy": 0.02,
     "ppo.minibatches": 2,
     "ppo.discount": 0.9,
-    # Two cars matter to each other several steps before they could collide.
-    "team.influence.discount": 0.8,
-    "team.influence.sharpness": 10.0,
+    # Few pairs of cars can collide at a step, and each request left out wrongly is a crash.
+    "team.influence.discount": 0.0,
+    "team.influence.quantile": 0.8,
+    "team.influence.confidence": 0.3,
     "team.influence.updates": 2,
 }
 TRAFFIC_EASY = _JUNCTION | {

@@ -18,6 +18,7 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.off_policy import OffPolicy
+from marlrobust_bench.learners.qmix import Qmix
 from marlrobust_bench.learners.student import Observer
 from marlrobust_bench.learners.trainer import Lesson, Trainer
 from marlrobust_bench.results import Outcome
@@ -47,6 +48,8 @@ class TrainingContext:
         self.spec, self.device = trainer.make_task.spec, trainer.make_task.device
         self.envs = learner.settings.envs
         """Environments in a rollout that trains the team."""
+        self.prefers_values = isinstance(learner, Qmix)
+        """Whether the team's preferences are action values, and not logits."""
         self.kept: dict[str, Tensor] = {}
         self._trainer, self._learner, self._budget = trainer, learner, budget
         self._others: dict[nn.Module, _Enrolled] = {}
@@ -99,16 +102,19 @@ class TrainingContext:
         with self._charged(episodes, self.envs) as fresh:
             return fresh.score(self.team, threat)
 
-    def play(self, threat: Threat | None, episodes: int) -> dict[str, Tensor]:
-        """As `evaluate`, in one batch, but gives each episode's "return", "won" and other tallies."""
-        with self._charged(episodes, episodes) as fresh:
+    def play(self, threat: Threat | None, episodes: int, series: str | None = None) -> dict[str, Tensor]:
+        """As `evaluate`, in one batch, but gives each episode's "return", "won" and other tallies.
+
+        Calls that name the same `series` play the same episodes, so that their differences are not luck.
+        """
+        with self._charged(episodes, episodes, series) as fresh:
             return fresh.play(self.team, threat)
 
     @contextmanager
-    def _charged(self, count: int, batch: int) -> Iterator[Episodes]:
+    def _charged(self, count: int, batch: int, series: str | None = None) -> Iterator[Episodes]:
         trainer, steps, began = self._trainer, count * self.spec.horizon, time.monotonic()
         self._afford(steps)
-        seed = derive_seed(trainer.seed, "evaluation", trainer.steps)
+        seed = derive_seed(trainer.seed, "evaluation", series or trainer.steps)
         trainer.steps += steps
         yield Episodes(trainer.make_task, seed, count, batch)
         trainer.seconds += time.monotonic() - began

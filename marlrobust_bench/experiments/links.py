@@ -23,7 +23,7 @@ def link_frequencies(subject: Subject) -> Tensor:
         assert moment.decision.inbox
         opened += moment.decision.inbox.open[playing].sum(0)
         live += live_links(moment.before.alive)[playing].sum(0)
-    return 100 * opened / live
+    return torch.div(100 * opened, live)
 
 
 def gini(values: Tensor) -> float:

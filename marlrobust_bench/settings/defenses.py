@@ -50,6 +50,7 @@ class DmacSettings(CutTrainingSettings):
 
 class FilterLearnerSettings(PpoSettings):
     learning_rate: Positive = 0.01
+    discount: Share = 0.6
     final_learning_rate_share: Share = 0.2
     minibatches: Count = 4
     epochs: Count = 1
@@ -68,7 +69,7 @@ class RMacrlSettings(Section):
     """An attacker's price for the mean square of its perturbation, in deviations of the team's reward."""
     detection_weight: Weight = 5.0
     """Weight of the detector's cross-entropy, against 1 for PPO's loss."""
-    reconstruction_weight: Weight = 1.0
+    reconstruction_weight: Weight = 0.05
     """Weight of the reconstructor's squared error."""
     filters: FilterSettings = FilterSettings()
     learner: FilterLearnerSettings = FilterLearnerSettings()

@@ -1,6 +1,6 @@
 """AME's message ensemble (Sun et al., ICLR 2023): act on many small subsets of the messages, and vote."""
 
-from itertools import accumulate, combinations
+from itertools import combinations
 from math import comb
 
 import torch
@@ -37,33 +37,21 @@ def subset_size(agents: int, settings: EnsembleSettings) -> int:
     return size
 
 
-def confidence(subsets: int, clean: int, samples: int) -> list[float]:
-    """For each count of votes, the chance that fewer of the sampled subsets than that are tainted.
-
-    The number tainted is hypergeometric. With every subset sampled, this is 1 above `subsets - clean` and else 0.
-    """
-    ways = (comb(subsets - clean, tainted) * comb(clean, samples - tainted) for tainted in range(samples))
-    return [total / comb(subsets, samples) for total in accumulate(ways, initial=0)]
-
-
 class Ensemble(Guard):
     """A closed link counts as a null message, so the subsets are the same at every step."""
 
     subsets: Tensor
-    confidence: Tensor
+    """[receiver, subset, sender]"""
 
     def __init__(self, agents: int, settings: EnsembleSettings) -> None:
         super().__init__()
         self.forgers, self.size = settings.forgers, subset_size(agents, settings)
         others = torch.tensor(list(combinations(range(agents - 1), self.size)))
         senders = others + (others >= torch.arange(agents)[:, None, None])
-        self.register_buffer(
-            "subsets", one_hot(senders, agents).sum(-2), persistent=False
-        )  # [receiver, subset, sender]
+        self.register_buffer("subsets", one_hot(senders, agents).sum(-2), persistent=False)
         self.samples = settings.samples or len(others)
         self.lots = len(others) if self.samples < len(others) else 0
-        chances = confidence(len(others), comb(agents - 1 - self.forgers, self.size), self.samples)
-        self.register_buffer("confidence", torch.tensor(chances), persistent=False)
+        self.tainted = len(others) - comb(agents - 1 - self.forgers, self.size)
 
     def certifies(self, forgers: int) -> bool:
         return forgers <= self.forgers
@@ -82,4 +70,6 @@ class Ensemble(Guard):
         votes = torch.zeros_like(mean.preferences).scatter_add_(-1, choices, torch.ones_like(each.preferences[..., 0]))
         # Worth less than a vote: it settles ties, and orders the actions that got none.
         leaning = (mean.preferences - mean.preferences.mean(-1, keepdim=True)).atan() / 4
-        return Verdict(votes + leaning, mean.heard, certified=self.confidence[votes.amax(-1).long()])
+        # Of a sample, the forgers can taint no more subsets than the busiest senders are in.
+        tainted = subsets.sum(-2).topk(self.forgers).values.sum(-1).clamp(max=self.tainted)
+        return Verdict(votes + leaning, mean.heard, certified=votes.amax(-1) > tainted)

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from marlrobust_bench.catalog import COMMS
 from marlrobust_bench.catalog.entries import Sizes
+from marlrobust_bench.errors import UsageError
 from marlrobust_bench.settings.section import Section
 from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, EnsembleSettings, FilterSettings, TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
@@ -35,6 +36,11 @@ class Blueprint(BaseModel):
             "filters": FilterSettings,
         }
         parts = {name: extra for name, kind in kinds.items() for extra in extras if isinstance(extra, kind)}
+        for extra in extras:
+            if extra is not None and extra not in parts.values():
+                raise UsageError(
+                    f"a defense's insight or guard must be settings from settings.teams, not a {type(extra).__name__}"
+                )
         return cls.model_validate({"comm": comm, "sizes": sizes, "team": team, **parts})
 
     def build(self) -> Team:

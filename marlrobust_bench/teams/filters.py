@@ -14,6 +14,8 @@ class FilterNetworks(StackedMlp):
 
     def __init__(self, members: int, feature_size: int, message_size: int, hidden: int) -> None:
         super().__init__(members, (feature_size + message_size, hidden, hidden, 1 + message_size))
+        with torch.no_grad():  # an untrained filter lets everything pass
+            self.biases[-1][..., 0] = -1
 
     def inspect(self, features: Tensor, messages: Tensor, members: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The logit that each link is forged, [..., receiver, sender], and what it should have said."""

@@ -27,7 +27,7 @@ class Verdict(NamedTuple):
     heard: Tensor | None = None
     """[..., agent, feature]: what they carry into the next step."""
     certified: Tensor | None = None
-    """[..., agent]: the chance that a vote's certificate holds."""
+    """[..., agent], bool: whether a subset without forgers must have chosen the vote's action."""
     flagged: Tensor | None = None
     """[..., receiver, sender], bool: the messages that a filter replaced."""
 

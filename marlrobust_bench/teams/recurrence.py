@@ -14,7 +14,7 @@ def unroll(cell: nn.GRUCell, inputs: Tensor, state: Tensor, remembers: Tensor) -
     """The cell's state after each of `inputs`, [time, ..., feature]. It is cleared first where `remembers` is false."""
     drive = functional.linear(inputs.flatten(1, -2), cell.weight_ih, cell.bias_ih)
     keeps = remembers.flatten(1)[..., None].to(drive.dtype)
-    states: Tensor = _Unroll.apply(drive, state.flatten(0, -2), keeps, cell.weight_hh, cell.bias_hh)
+    states: Tensor = _Unroll.apply(drive, state.flatten(0, -2), keeps, cell.weight_hh, cell.bias_hh)  # type: ignore[no-untyped-call]
     return states.view(*inputs.shape[:-1], -1)
 
 

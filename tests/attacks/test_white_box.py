@@ -7,7 +7,7 @@ from support import TALKERS, arena_for, episodes, lively_team, maker, play
 
 from marlrobust_bench import load_team, run
 from marlrobust_bench.arena.threats import Box, Deceive, Forge
-from marlrobust_bench.attacks.scripted import extreme_observations, extreme_values
+from marlrobust_bench.attacks.scripted import extreme_observations, extreme_values, silence
 from marlrobust_bench.attacks.suites import HEURISTIC, PGD
 from marlrobust_bench.attacks.white_box import WhiteBoxDeceiver, WhiteBoxForger, corner_search, projected_ascent
 from marlrobust_bench.benchmark.flags import hidden_gradient_flags
@@ -101,6 +101,15 @@ def test_the_bounds_hold_and_the_victim_is_left_as_it_was():
     assert torch.equal(forged.decision.memory, clean.decision.memory)
     torch.testing.assert_close(team.state_dict(), weights, rtol=0, atol=0)
     assert all(weight.grad is None for weight in team.parameters())
+
+
+def test_a_forger_with_little_room_falls_silent_where_that_does_more_harm():
+    team = guarded(T2macTeam, None)
+    said = play(arena_for(RENDEZVOUS, team, Forge(WhiteBoxForger("away", 2), 2, 0.01), 50), 1)[0].decision
+    assert 0.2 < said.tampering.forgery.gates.float().mean() < 0.8
+    assert (
+        changed_actions(team, Forge(WhiteBoxForger("away", 2), 2, 0.01)) >= changed_actions(team, Forge(silence, 2)) > 0
+    )
 
 
 def test_observations_stay_in_their_ball_whatever_is_proposed_and_absent_agents_see_nothing():

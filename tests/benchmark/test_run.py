@@ -25,7 +25,7 @@ def test_each_attack_is_tried_in_every_way_and_the_strongest_counts(smoke_run):
     tried = {record.attack: [attempt.name for attempt in record.attempts if attempt.counted] for record in smoke_run[1]}
     assert tried == {
         "none": [],
-        "heuristic": ["uniform", "extreme", "flip", "replay"],
+        "heuristic": ["uniform", "extreme", "flip", "replay", "silence"],
         "learned": ["raw", "shout", "lie", "transferred-raw", "transferred-shout", "transferred-lie"],
         "pgd": ["away", "worst", "search"],
         "mask": ["masker", "random", "busiest"],

@@ -2,7 +2,6 @@ from itertools import combinations, product
 
 import pytest
 import torch
-from scipy.stats import hypergeom
 from support import TALKERS, arena_for, episodes, lively_team, maker, play
 
 from marlrobust_bench import UsageError
@@ -12,7 +11,7 @@ from marlrobust_bench.defenses.ame import Ablation
 from marlrobust_bench.settings.teams import EnsembleSettings, TeamSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox, live_links
-from marlrobust_bench.teams.ensemble import Ensemble, confidence, subset_size
+from marlrobust_bench.teams.ensemble import Ensemble, subset_size
 from marlrobust_bench.teams.guard import Guarding, Verdict
 from marlrobust_bench.teams.i2c import I2cTeam
 from marlrobust_bench.teams.t2mac import T2macTeam
@@ -29,7 +28,11 @@ def test_nine_agents_and_two_forgers_make_28_pairs_certified_from_14_votes():
     ensemble = Ensemble(9, EnsembleSettings(forgers=2))
     assert ensemble.subsets.shape == (9, 28, 9)
     assert ensemble.subsets.sum(1).tolist() == (7 - 7 * torch.eye(9)).tolist()
-    assert ensemble.confidence.tolist() == [0] * 14 + [1] * 15
+    # In environment v, v subsets vote for one action and the others scatter.
+    votes, links = torch.arange(29)[:, None, None], live_links(torch.ones(29, 9, dtype=torch.bool))
+    preferences = torch.eye(29)[(1 + torch.arange(28)) * (torch.arange(28) >= votes)].expand(29, 9, 28, 29)
+    verdict = ensemble(lambda *_: Verdict(preferences), None, Inbox(None, links, links), Guarding(), soft=False)
+    assert verdict.certified[:, 0].tolist() == [False] * 14 + [True] * 15
 
 
 @pytest.mark.parametrize(("agents", "sizes"), {5: [1], 7: [2, 1], 8: [3, 1, 1], 9: [3, 2, 1], 10: [4, 2, 1]}.items())
@@ -39,17 +42,17 @@ def test_the_default_subset_is_the_largest_with_a_clean_majority(agents, sizes):
         subset_size(agents, EnsembleSettings(forgers=agents // 2))
 
 
-def test_a_sampled_vote_holds_with_the_hypergeometric_chance():
-    assert confidence(28, 15, 10) == pytest.approx(hypergeom(28, 13, 10).cdf(range(-1, 10)))
-
-
-def test_no_forgery_moves_a_certified_step_outside_the_clean_subsets_actions():
+@pytest.mark.parametrize("samples", [None, 6])
+def test_no_forgery_moves_a_certified_step_outside_the_clean_subsets_actions(samples):
     """Each sender in turn tries a grid of messages, and silence. The clean subsets are worked out without the guard."""
     agents, cases = 7, 12
     spec = TaskSpec(agents=agents, obs_size=1, state_size=1, actions=4, horizon=1)
     team, features = T2macTeam(spec, TeamSettings(hidden=4, message_size=2)), torch.randn(cases, agents, 4)
     torch.nn.init.normal_(team.reader.weight, std=2)
-    team.guard, links = Ensemble(agents, EnsembleSettings()), live_links(torch.ones(cases, agents, dtype=torch.bool))
+    team.guard, links = (
+        Ensemble(agents, EnsembleSettings(samples=samples)),
+        live_links(torch.ones(cases, agents, dtype=torch.bool)),
+    )
     honest, legal = 2 * torch.rand(cases, 1, agents, 2) - 1, (torch.arange(4) > 0).expand(cases, agents, 4)
     broken = {True: 0, False: 0}
     certified_steps = 0
@@ -62,9 +65,9 @@ def test_no_forgery_moves_a_certified_step_outside_the_clean_subsets_actions():
         is_forger = torch.arange(agents) == forger
         for *said, speaks in product([-50.0, -1, 0, 1, 50], [-50.0, -1, 0, 1, 50], [True, False]):
             inbox = Inbox(honest.where(~is_forger[:, None], torch.tensor(said)), links & (~is_forger | speaks), links)
-            verdict = team.decide(features, inbox, Guarding(legal))
+            verdict = team.decide(features, inbox, Guarding(legal, torch.rand(cases, 15)))
             action = verdict.preferences.where(legal, -9).argmax(-1, keepdim=True)
-            outside, certified = ~backed.gather(-1, action)[..., 0], verdict.certified == 1
+            outside, certified = ~backed.gather(-1, action)[..., 0], verdict.certified
             certified_steps += certified.sum()
             for kind in broken:
                 broken[kind] += (outside & (certified == kind)).sum()

@@ -69,6 +69,7 @@ def test_a_defense_in_a_file_runs_with_its_own_settings_and_is_retrained_when_ed
     ("old", "new", "complaint"),
     [
         ("context.steps_left", "context.steps_left + 1", "only 6400 of team.steps are left"),
+        ("    def train(", "    guard = 'vote'\n\n    def train(", "must be settings from settings.teams, not a str"),
         ("(Defense)", "", "exactly one subclass"),
     ],
 )

@@ -32,9 +32,9 @@ class FilterInputs(NamedTuple):
 class NewFilter(Player):
     """Its policy is the team's, behind it. So PPO's loss reaches both heads, through the team's frozen weights."""
 
-    def __init__(self, team: Team, settings: RMacrlSettings) -> None:
+    def __init__(self, team: Team, settings: RMacrlSettings, sharpness: float = 1) -> None:
         super().__init__()
-        self.settings, self.units, self.weigh = settings, team.units, team.weigh
+        self.settings, self.sharpness, self.units, self.weigh = settings, sharpness, team.units, team.weigh
         self.network = FilterNetworks(1, team.feature_size, team.message_size, settings.filters.hidden)
 
     def replay(self, inputs: FilterInputs) -> Replay:
@@ -49,7 +49,7 @@ class NewFilter(Player):
             losses = self.settings.detection_weight * detection + self.settings.reconstruction_weight * error
             return masked_mean(losses, inputs.open)
 
-        return Replay(Categorical(verdict.preferences, inputs.legal), supervised)
+        return Replay(Categorical(self.sharpness * verdict.preferences, inputs.legal), supervised)
 
 
 @dataclass
@@ -75,5 +75,7 @@ class Filtering(Threat):
 
     def take_over(self, scene: Scene, preferences: Tensor) -> Takeover:
         now = scene.now
-        actions = scene.act(self.filter, Categorical(preferences, now.legal), self._inputs, now.alive)
+        actions = scene.act(
+            self.filter, Categorical(self.filter.sharpness * preferences, now.legal), self._inputs, now.alive
+        )
         return Takeover(now.alive, actions, torch.zeros_like(now.alive), torch.full_like(now.clock, NOBODY))

@@ -18,6 +18,7 @@ from marlrobust_bench.teams.filters import Filters
 from marlrobust_bench.teams.team import Team
 
 ATTACKER_SHARE, FILTER_SHARE, TABLE_SHARE = 0.35, 0.5, 0.15  # of the loop's steps
+VALUE_SHARPNESS = 15.0  # action values lie so close together that, taken as logits, they would play at random
 MOST_EPISODES = 2000  # in a cell of the table
 
 
@@ -57,7 +58,8 @@ class RMacrl(Defense):
         episodes = min(MOST_EPISODES, int(TABLE_SHARE * steps / members**2 / context.spec.horizon))
         table, alone = np.zeros((members, members)), torch.eye(members)
         # Each side goes on from its last member. The first attacker is untrained: plain Gaussian noise.
-        new_filter, new_attacker = NewFilter(team, settings), Perturbers(team, settings)
+        new_filter = NewFilter(team, settings, VALUE_SHARPNESS if context.prefers_values else 1)
+        new_attacker = Perturbers(team, settings)
         context.enrol(new_attacker, settings.forger, (members - 1) * attacker_steps)
         context.enrol(new_filter, settings.learner, members * filter_steps)
 
@@ -72,7 +74,7 @@ class RMacrl(Defense):
                 if newest in (row, column):
                     filters.mixture.copy_(alone[row])
                     attackers.mixture.copy_(alone[column])
-                    table[row, column] = context.play(attack, episodes)["return"].mean()
+                    table[row, column] = context.play(attack, episodes, "table")["return"].mean()
             game = table[: newest + 1, : newest + 1]
             for side, mixture in ((filters, maximin(game)), (attackers, maximin(-game.T))):
                 side.mixture.zero_()[: newest + 1] = torch.from_numpy(mixture)

@@ -2,14 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from marlrobust_bench.arena.rollout import Rollout
-from marlrobust_bench.compute.records import load_widened, prefixed, under
+from marlrobust_bench.compute.records import load_widened, map_tensors, named_tensors, prefixed, under
 from marlrobust_bench.settings.learners import OptimiserSettings
-from marlrobust_bench.teams.stacked import sparing_absent_members
+from marlrobust_bench.teams.stacked import StackedMlp, sparing_absent_members
+
+ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-5,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
+
+
+class Moments(NamedTuple):
+    """Adam's state for one weight."""
+
+    exp_avg: Tensor
+    exp_avg_sq: Tensor
+    step: Tensor
 
 
 class Observer(nn.Module, ABC):
@@ -45,34 +65,35 @@ class Student(Observer):
         self._networks = [list(network) for network in networks]
         self._learning_rate = torch.tensor(self.settings.learning_rate, device=device)
         self._weights = [weight for network in self._networks for weight in network]
-        self._optimiser = torch.optim.Adam(
-            self._weights, self._learning_rate, eps=1e-5, fused=True, capturable=device.type == "cuda"
-        )
+        self._moments = [
+            Moments(torch.zeros_like(weight), torch.zeros_like(weight), weight.new_zeros(()))
+            for weight in self._weights
+        ]
+        self._populations = [each for each in self.modules() if isinstance(each, StackedMlp) and each.members > 1]
 
     def schedule(self, progress: float) -> None:
         share = 1 + (self.settings.final_learning_rate_share - 1) * progress
         self._learning_rate.fill_(self.settings.learning_rate * share)
 
     def descend(self, loss: Tensor) -> None:
-        self._optimiser.zero_grad()
+        for weight in self._weights:
+            weight.grad = None
         loss.backward()
         for weights in self._networks:
             nn.utils.clip_grad_norm_(weights, self.settings.gradient_clip, foreach=True)
-        with sparing_absent_members(self):
-            self._optimiser.step()
+        moving = [(w, w.grad, *m) for w, m in zip(self._weights, self._moments, strict=True) if w.grad is not None]
+        weights, gradients, means, squares, steps = map(list, zip(*moving, strict=True))
+        # The function, not the class, which imports the whole of torch's compiler: a third of a run's start-up.
+        with torch.no_grad(), sparing_absent_members(self._populations):
+            adam(weights, gradients, means, squares, [], steps, lr=self._learning_rate, **ADAM)
 
     def state(self) -> dict[str, Tensor]:
-        moments = self._optimiser.state_dict()["state"]
-        adam = {f"{index}.{name}": tensor for index, parts in moments.items() for name, tensor in parts.items()}
-        return super().state() | prefixed("adam", adam)
+        return super().state() | dict(named_tensors(tuple(self._moments), "adam"))
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         super().restore(state)
-        moments: dict[int, dict[str, Tensor]] = {}
-        for path, tensor in under("adam", state).items():
-            index, name = path.split(".")
-            moments.setdefault(int(index), {})[name] = tensor.clone()
-        # A layer that has gained inputs starts afresh: with moments of zero, its first steps would be far too large.
-        moments = {i: parts for i, parts in moments.items() if parts["exp_avg"].shape == self._weights[i].shape}
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
-        self._optimiser.param_groups[0]["lr"] = self._learning_rate  # loading replaced it with a copy
+        for index, moments in enumerate(self._moments):
+            saved = under(f"adam.{index}", state)
+            # A layer that has gained inputs starts afresh: with old steps and moments of zero, it would leap.
+            if saved and saved["exp_avg"].shape == moments.exp_avg.shape:
+                map_tensors(Tensor.copy_, moments, Moments(**saved))

@@ -91,6 +91,8 @@ class TeamQmixSettings(QmixSettings):
 
 
 class ForgerSettings(PpoSettings):
+    envs: Batch = 128
+    minibatches: Count = 2
     # An attacker's step size stays up, or a flat last quarter would say nothing about convergence.
     final_learning_rate_share: Share = 1.0
     learning_rate: Positive = 4e-3

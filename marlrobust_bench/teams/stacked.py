@@ -61,9 +61,8 @@ def draw_members(mixture: Tensor, uniform: Tensor) -> Tensor:
 
 
 @contextmanager
-def sparing_absent_members(network: nn.Module) -> Iterator[None]:
+def sparing_absent_members(stacks: Sequence[StackedMlp]) -> Iterator[None]:
     """Round an optimiser's step, whose momentum would otherwise move members that did not play."""
-    stacks = (module for module in network.modules() if isinstance(module, StackedMlp) and module.members > 1)
     before = [(w, w.detach().clone(), w.grad) for stack in stacks for w in stack.parameters() if w.grad is not None]
     yield
     with torch.no_grad():

@@ -39,6 +39,35 @@ def test_messages_help(three_seeds, task):
 
 
 @both_tasks
+@pytest.mark.parametrize("comm", ["t2mac", "i2c", "tarmac"])
+def test_each_kind_of_message_beats_silence(three_seeds, task, comm):
+    assert mean_score(three_seeds(task, comm=comm)) >= mean_score(three_seeds(task, comm="silent")) + 20
+
+
+@both_tasks
+def test_i2c_asks_less_than_always_and_still_wins(three_seeds, task):
+    records = three_seeds(task, comm="i2c")
+    assert fmean(record.clean.open_links for record in records) < 0.95
+    assert mean_score(records) >= 90
+
+
+@both_tasks
+@pytest.mark.parametrize("comm", ["t2mac", "i2c"])
+def test_the_filter_spares_honest_messages_and_catches_noise(out, task, comm):
+    (record,) = run("r-macrl", "heuristic", task=task, comm=comm, out=out)
+    assert record.clean.false_alarms < 0.05
+    assert next(attempt.outcome.caught for attempt in record.attempts if attempt.name == "extreme") > 0.8
+
+
+@both_tasks
+def test_gradients_beat_noise_of_the_same_size(out, task):
+    for bound in (0.5, None):
+        (record,) = run(attack="pgd", task=task, set={"threat.forgery_bound": bound}, out=out)
+        scores = {attempt.name: attempt.outcome.score for attempt in record.attempts}
+        assert scores["away"] < min(scores["uniform"], scores["extreme"]) - 5
+
+
+@both_tasks
 def test_trained_forgers_hurt_and_beat_the_scripts(three_seeds, task):
     learned = mean_score(three_seeds(task, attack="learned"))
     assert learned <= mean_score(three_seeds(task)) - 30

@@ -3,7 +3,7 @@
 from typing import Any
 
 LEARNERS = ("ppo", "qmix", "maddpg", "forger", "masker", "traitor", "defense.attacker", "defense.learner")
-_FEW_ROUNDS = {
+FEW_ROUNDS = {
     "defense.generations": 2,
     "defense.population": 2,
     "defense.trial_episodes": 1,
@@ -11,7 +11,7 @@ _FEW_ROUNDS = {
     "attack.gradient_steps": 2,
 }
 
-SMOKE = _FEW_ROUNDS | {
+SMOKE = FEW_ROUNDS | {
     "team.steps": 12_800,
     "attack.steps": 1280,
     "score.episodes": 64,
@@ -33,9 +33,12 @@ FULL = {
 }
 
 
-def budgets(team_steps: int, attack_steps: int) -> dict[str, dict[str, Any]]:
-    """From the steps of `quick`."""
-    return {"smoke": SMOKE, "quick": {"team.steps": team_steps, "attack.steps": attack_steps}, "full": FULL}
+def budgets(team_steps: int, attack_steps: int, agents: int = 1) -> dict[str, dict[str, Any]]:
+    """From the steps of `quick`. Work on every link grows with the square of the team, so large ones batch less."""
+    quick = {"team.steps": team_steps, "attack.steps": attack_steps}
+    if agents > 12:
+        quick |= {"score.batch": 50_000 // agents**2, "defense.learner.envs": 16}
+    return {"smoke": SMOKE, "quick": quick, "full": FULL}
 
 
 RENDEZVOUS = {
@@ -129,7 +132,7 @@ OUTSIDE = _WIDE | {
     "score.batch": 8,
 }
 OUTSIDE_BUDGETS: dict[str, dict[str, Any]] = {
-    "smoke": _FEW_ROUNDS
+    "smoke": FEW_ROUNDS
     | {
         "team.steps": 1280,
         "attack.steps": 160,

@@ -51,7 +51,7 @@ def _battle(name: str) -> TaskEntry:
         win="the enemy is destroyed within the step limit",
         departures="SMAC's interface on mrbench's own simulator, not StarCraft II; enemy regeneration pays nothing",
         defaults=presets.BATTLE | {"threat.forced": forced, "defense.times": forced},
-        budgets=budgets(team_steps, team_steps // 2),
+        budgets=budgets(team_steps, team_steps // 2, len(battle.allies)),
     )
 
 
@@ -132,7 +132,7 @@ TASKS = TaskCatalog(
         "tasks.traffic:build_hard",
         sizes=Sizes(20, 2, 149, 208, 80),
         defaults=presets.TRAFFIC_HARD,
-        budgets=budgets(3_000_000, 600_000),
+        budgets=budgets(3_000_000, 600_000, agents=20),
     ),
     TaskEntry(
         "navigation",

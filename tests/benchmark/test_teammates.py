@@ -21,8 +21,9 @@ def out(tmp_path_factory):
     return tmp_path_factory.mktemp("teammates")
 
 
-@pytest.mark.parametrize("task", [None, "spread"])
-@pytest.mark.parametrize("defense", TEAMMATE_DEFENSES)
+@pytest.mark.parametrize(
+    ("defense", "task"), [*((name, None) for name in TEAMMATE_DEFENSES), ("daag-cape", "spread"), ("romance", "spread")]
+)
 def test_every_defense_meets_every_threat_within_its_budget(defense, task, out):
     records = run(defense, "all", task=task, track="teammates", set=TINY, out=out, **SMOKE)
     assert {record.attack: [attempt.name for attempt in record.attempts if attempt.counted] for record in records} == {

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from marlrobust_bench import UsageError, run
+from marlrobust_bench.arena.takeovers import Force
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.attacks.scripted import random_cuts
 from marlrobust_bench.learners.qmix import Qmix
@@ -47,6 +48,18 @@ def test_dmac_alternates_a_qmix_masker_and_the_team_under_that_masker(phases, tm
     assert (type(phases[1][0]), type(masker), masker.units) == (Qmix, Masker, 36)
     assert masker.mask_cost > 0
     assert [(threat.attack, threat.clean_share) for _, threat, _ in phases[1:]] == [(masker, 0), (masker, 0.5)] * 3
+
+
+@pytest.mark.parametrize("defense", ["rap", "eir-mappo"])
+def test_traitors_learn_beside_the_team_in_one_phase(defense, phases, tmp_path):
+    run(defense, out=tmp_path, **SMOKE)
+    assert [changed for _, _, changed in phases] == [["team"], ["team", "attack"]]
+
+
+def test_romance_trains_its_team_under_forced_actions(phases, tmp_path):
+    run("romance", out=tmp_path, **SMOKE)
+    threats = [threat for _, threat, changed in phases[1:] if changed == ["team"]]
+    assert [(type(threat), threat.times) for threat in threats] == [(Force, 8)] * 2
 
 
 def test_defenses_share_the_first_half_and_spend_the_same_budget(phases, tmp_path):

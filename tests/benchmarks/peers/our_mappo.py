@@ -1,0 +1,35 @@
+"""TASK SEED [KEY=VALUE]...: trains a silent team, and prints the steps and the mean return after each update."""
+
+import sys
+
+import torch
+
+from marlrobust_bench.benchmark.overrides import parse_overrides
+from marlrobust_bench.benchmark.plan import make_plan
+from marlrobust_bench.compute.devices import one_thread
+from marlrobust_bench.compute.random import seeded_weights
+from marlrobust_bench.learners.factory import make_learner
+from marlrobust_bench.learners.student import Observer
+from marlrobust_bench.learners.trainer import Lesson, Trainer
+
+task, seed, *overrides = sys.argv[1:]
+plan = make_plan(task=task, comm="silent", overrides=parse_overrides(overrides))
+make_task = plan.task_maker(torch.device("cpu"))
+
+
+class Printer(Observer):
+    steps = 0
+
+    def update(self, rollout):
+        reward = rollout.after.reward
+        self.steps += reward.numel()
+        print(self.steps, make_task.spec.horizon * reward.mean().item(), flush=True)
+        return reward.mean()
+
+
+with one_thread(), seeded_weights(int(seed)):
+    team = plan.blueprint(make_task.spec).build()
+    learner = make_learner(team, plan.team_learner, make_task)
+    Trainer(make_task, int(seed)).train(
+        learner, team, None, plan.settings.team.steps, (0, 1), [Lesson(Printer(), 0, 1)]
+    )

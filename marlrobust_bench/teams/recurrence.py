@@ -9,12 +9,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+BLOCK = 10  # steps whose intermediate results still fit in a processor's cache
+
 
 def unroll(cell: nn.GRUCell, inputs: Tensor, state: Tensor, remembers: Tensor) -> Tensor:
     """The cell's state after each of `inputs`, [time, ..., feature]. It is cleared first where `remembers` is false."""
-    drive = functional.linear(inputs.flatten(1, -2), cell.weight_ih, cell.bias_ih)
-    keeps = remembers.flatten(1)[..., None].to(drive.dtype)
-    states: Tensor = _Unroll.apply(drive, state.flatten(0, -2), keeps, cell.weight_hh, cell.bias_hh)  # type: ignore[no-untyped-call]
+    state, blocks = state.flatten(0, -2), []
+    keeps = remembers.flatten(1)[..., None].to(inputs.dtype)
+    for block, kept in zip(inputs.flatten(1, -2).split(BLOCK), keeps.split(BLOCK), strict=True):
+        drive = functional.linear(block, cell.weight_ih, cell.bias_ih)
+        blocks.append(_Unroll.apply(drive, state, kept, cell.weight_hh, cell.bias_hh))  # type: ignore[no-untyped-call]
+        state = blocks[-1][-1]
+    states: Tensor = torch.cat(blocks) if len(blocks) > 1 else blocks[0]
     return states.view(*inputs.shape[:-1], -1)
 
 

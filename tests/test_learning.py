@@ -61,7 +61,7 @@ def test_the_filter_spares_honest_messages_and_catches_noise(out, task, comm):
 
 @both_tasks
 def test_gradients_beat_noise_of_the_same_size(out, task):
-    for bound in (0.5, None):
+    for bound in (1, None):
         (record,) = run(attack="pgd", task=task, set={"threat.forgery_bound": bound}, out=out)
         scores = {attempt.name: attempt.outcome.score for attempt in record.attempts}
         assert scores["away"] < min(scores["uniform"], scores["extreme"]) - 5

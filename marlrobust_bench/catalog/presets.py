@@ -44,7 +44,7 @@ def budgets(team_steps: int, attack_steps: int, agents: int = 1) -> dict[str, di
 RENDEZVOUS = {
     "threat.forgers": 2,
     "defense.forgers": 2,
-    "threat.observation_radius": 0.25,
+    "threat.observation_radius": 0.15,
     "threat.switch_every": 5,
     "forger.discount": 0.5,
     # Isolating the right agent matters at few steps, so the masker learns slowly here.

@@ -31,6 +31,11 @@ def test_every_defense_works_on_every_kind_of_message_within_its_budget(defense,
     assert (record.clean.false_alarms is not None) == (defense == "r-macrl")
 
 
+def test_r_macrl_fits_the_smoke_budget_where_episodes_are_long(out):
+    (record,) = run("r-macrl", task="battle-3s_vs_5z", budget="smoke", set={"score.episodes": 2}, device="cpu", out=out)
+    assert record.train_steps <= 12_800
+
+
 def test_the_papers_table_has_every_row_with_its_controls_and_certificates(out):
     records, text = experiment("forgery", set=TINY, out=out, **SMOKE)
     teams = [(comm, defense) for comm in ("t2mac", "i2c") for defense in ("none", "ame", "r-macrl", "dmac")]

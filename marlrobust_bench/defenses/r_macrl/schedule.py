@@ -41,8 +41,8 @@ class RMacrl(Defense):
         loop = max(
             (members - 1) * settings.forger.steps_per_update / ATTACKER_SHARE,
             members * settings.learner.steps_per_update / FILTER_SHARE,
-            members**2 * spec.horizon / TABLE_SHARE,
         )
+        loop = max(loop, (1 - TABLE_SHARE) * loop + members**2 * spec.horizon)
         return math.ceil(max(team_update / settings.team_share, loop / (1 - settings.team_share))) + members**2
 
     def train(self, context: TrainingContext) -> None:
@@ -53,9 +53,11 @@ class RMacrl(Defense):
         team.requires_grad_(False)
 
         steps, attack = context.steps_left, Forge(attackers, settings.forgers)
+        episode_each = members**2 * context.spec.horizon
+        episodes = max(1, min(MOST_EPISODES, int(TABLE_SHARE * steps / episode_each)))
+        steps = min(steps, math.ceil((steps - episodes * episode_each) / (1 - TABLE_SHARE)))  # long episodes take more
         attacker_steps = int(ATTACKER_SHARE * steps / (members - 1))
         filter_steps = int(FILTER_SHARE * steps / members)
-        episodes = min(MOST_EPISODES, int(TABLE_SHARE * steps / members**2 / context.spec.horizon))
         table, alone = np.zeros((members, members)), torch.eye(members)
         # Each side goes on from its last member. The first attacker is untrained: plain Gaussian noise.
         new_filter = NewFilter(team, settings, VALUE_SHARPNESS if context.prefers_values else 1)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save, save_file
 from torch import Tensor
 
-from marlrobust_bench.atomic import write_atomically
+from marlrobust_bench.atomic import drafting
 from marlrobust_bench.errors import UsageError
 
 WEIGHTS_FORMAT = 1
@@ -19,7 +19,8 @@ _DESCRIPTION = "mrbench"
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], description: Mapping[str, Any]) -> None:
     on_cpu = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    write_atomically(path, save(on_cpu, {_DESCRIPTION: json.dumps({"format": WEIGHTS_FORMAT, **description})}))
+    with drafting(path) as draft:  # not as bytes, which would hold a replay buffer twice more
+        save_file(on_cpu, draft, {_DESCRIPTION: json.dumps({"format": WEIGHTS_FORMAT, **description})})
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -121,7 +121,7 @@ def test_a_missing_gpu_is_one_line(mrbench, monkeypatch):
 
 def test_list_names_what_can_be_chosen(mrbench):
     assert [entry["name"] for entry in json.loads(mrbench("list defenses --json")[1])] == [
-        *("none", "random", "m3ddpg", "romance", "daag-cape", "rap", "eir-mappo", "dmac")
+        *("none", "random", "m3ddpg", "romance", "daag-cape", "rap", "eir-mappo", "dmac", "ame", "r-macrl")
     ]
     settings = {entry["name"]: entry for entry in json.loads(mrbench("list settings --defense dmac --json")[1])}
     assert settings["threat.forgers"]["value"] == 2

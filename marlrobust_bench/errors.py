@@ -16,6 +16,18 @@ class DivergenceError(BenchError, FloatingPointError):
     """A network produced NaN or infinity, so no score can be trusted."""
 
 
+class RejectedError(BenchError):
+    """A submission, or a file that was checked, breaks the rules. `problems` says how."""
+
+    def __init__(self, subject: str, problems: Iterable[str]) -> None:
+        self.problems = list(problems)
+        super().__init__(f"{subject} is rejected: {'; '.join(self.problems)}")
+
+
+class DamageWarning(UserWarning):
+    """A stored file could not be read, and was left out."""
+
+
 def unknown(kind: str, name: str, choices: Iterable[str], *, listing: str = "") -> UsageError:
     """The error for a mistyped name. `listing` replaces a list of choices too long for one line."""
     valid = list(choices)

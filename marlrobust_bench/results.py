@@ -1,11 +1,10 @@
 """The record of one team, attack and seed: its schema, and how it is read and written."""
 
 import json
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from marlrobust_bench.atomic import write_atomically
 from marlrobust_bench.errors import UsageError
@@ -14,6 +13,9 @@ RECORD_FORMAT = 1
 PROTOCOL_VERSION = 1
 RECORD_SUFFIX = ".record.json"
 BLOCKS_ROAD = "blocks-road"
+BUILT_IN = "built-in"  # the version of mrbench's own defenses and attacks
+OUTSIDE = "outside"  # the backbone of a team that was trained elsewhere
+TRANSFERRED = "transferred-"  # begins the name of an attempt that was trained against the undefended team
 
 ScoreUnit = Literal["win %", "points", "return"]
 AttemptKind = Literal["scripted", "gradient", "trained", "transferred"]
@@ -107,6 +109,8 @@ class Record(Result):
     seed: int
     budget: str
     track: str
+    threat: str | None = None
+    """The threat model that the attack works under."""
 
     episodes: int
     score: float
@@ -132,7 +136,9 @@ class Record(Result):
 
     team: Weights
     training_log: list[dict[str, Any]]
-    settings: dict[str, Any]
+    training_curve: list[CurvePoint] = []
+    """The score in the team's own training episodes: exploring, and under its defense's threats."""
+    settings: dict[str, dict[str, Any]]
     changed_settings: dict[str, Any]
     package_version: str
     source_digest: str
@@ -140,8 +146,9 @@ class Record(Result):
     task_version: int | str
     engine: str | None
     defense_version: str
+    attack_version: str = BUILT_IN
     hardware: str
-    created: datetime
+    created: AwareDatetime
 
     @property
     def attacked(self) -> Outcome:
@@ -165,5 +172,5 @@ def read_record(path: Path) -> Record:
         raise UsageError(
             f"{path} is not a valid record: {'.'.join(map(str, problem['loc']))}: {problem['msg']}"
         ) from None
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise UsageError(f"{path} is not a valid record: {error}") from None

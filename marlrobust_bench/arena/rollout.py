@@ -48,6 +48,12 @@ class Arena:
         self.memory = EpisodeMemory(task.envs, task.device)
         self._lots = random.fork()  # apart, so that teams with and without a guard meet the same attackers
 
+    @property
+    def capturable(self) -> bool:
+        """Whether a step can be part of a CUDA graph."""
+        attack = getattr(self.threat, "attack", None)
+        return self.task.spec.capturable and self.team.capturable and getattr(attack, "capturable", True)
+
     def _draw_lots(self) -> Tensor | None:
         guard = self.team.guard
         if not (guard and guard.lots):

@@ -45,12 +45,14 @@ class Episodes:
     count: int
     batch: int
 
+    def arena(self, team: Team, threat: Threat | None, first_slot: int, envs: int) -> Arena:
+        """Where some of these episodes are about to begin."""
+        random = RandomStream(derive_seed(self.seed, "threat"), envs, self.make_task.device, first_slot)
+        return Arena(self.make_task(envs, self.seed, first_slot), team, threat, random)
+
     def play(self, team: Team, threat: Threat | None = None) -> dict[str, Tensor]:
         """Each of `TALLIES` for each episode, and "traitors", [agent, episode]."""
-        batches = []
-        for first_slot, envs in self._batches():
-            random = RandomStream(derive_seed(self.seed, "threat"), envs, self.make_task.device, first_slot)
-            batches.append(_first_episodes(Arena(self.make_task(envs, self.seed, first_slot), team, threat, random)))
+        batches = [_first_episodes(self.arena(team, threat, *batch)) for batch in self._batches()]
         traitors, tallies = torch.cat(batches, 1).cpu().split([team.units, len(TALLIES)])
         return dict(zip(TALLIES, tallies, strict=True)) | {"traitors": traitors > 0}
 
@@ -123,7 +125,7 @@ def _first_episodes(arena: Arena) -> Tensor:
         totals[:-1].masked_fill_(moment.after.discarded & playing, 0)  # the slot's next episode counts in its place
         return playing.logical_and_(~moment.after.finished | moment.after.discarded).any()
 
-    play = graphed(step, task.device) if task.spec.capturable else step
+    play = graphed(step, task.device) if arena.capturable else step
     while play():
         pass
     return totals

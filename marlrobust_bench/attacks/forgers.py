@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from marlrobust_bench.arena.scene import Scene
-from marlrobust_bench.arena.threats import Box, Forgers, Proposal
+from marlrobust_bench.arena.threats import Forgers, Proposal
 from marlrobust_bench.attacks.decoys import DECOYS
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Tampering
@@ -45,7 +45,7 @@ class Forger(Player):
         """From outputs [..., receiver, output]."""
 
     @abstractmethod
-    def proposal(self, scene: Scene, box: Box, action: Tensor) -> Proposal: ...
+    def proposal(self, scene: Scene, forgers: Forgers, action: Tensor) -> Proposal: ...
 
     def replay(self, inputs: ForgerInputs) -> Replay:
         shared = self.from_state(inputs.state) + self.from_senders(inputs.senders)
@@ -65,7 +65,7 @@ class Forger(Player):
         speaking = (forging & now.alive).long()
         hears_a_forger = now.alive & (speaking.sum(1, keepdim=True) > speaking)
         action = scene.act(self, self.replay(inputs).policy, inputs, hears_a_forger, context)
-        return self.proposal(scene, forgers.box, action)
+        return self.proposal(scene, forgers, action)
 
 
 class RawForger(Forger):
@@ -78,8 +78,8 @@ class RawForger(Forger):
     def policy(self, outputs: Tensor) -> Gaussian:
         return Gaussian(outputs.unflatten(-1, (self.senders, -1)), self.log_deviation)
 
-    def proposal(self, scene: Scene, box: Box, action: Tensor) -> Proposal:
-        return Proposal(box.at(action))
+    def proposal(self, scene: Scene, forgers: Forgers, action: Tensor) -> Proposal:
+        return Proposal(forgers.box.at(action))
 
 
 class Shouter(Forger):
@@ -91,8 +91,8 @@ class Shouter(Forger):
     def policy(self, outputs: Tensor) -> Bernoulli:
         return Bernoulli(2 * outputs)
 
-    def proposal(self, scene: Scene, box: Box, action: Tensor) -> Proposal:
-        return Proposal(box.at((2 * action - 1)[:, :, None]))
+    def proposal(self, scene: Scene, forgers: Forgers, action: Tensor) -> Proposal:
+        return Proposal(forgers.box.at((2 * action - 1)[:, :, None]))
 
 
 class Liar(Forger):
@@ -111,9 +111,9 @@ class Liar(Forger):
     def policy(self, outputs: Tensor) -> Categorical:
         return Categorical(outputs.unflatten(-1, (self.senders, -1)))
 
-    def proposal(self, scene: Scene, box: Box, action: Tensor) -> Proposal:
+    def proposal(self, scene: Scene, forgers: Forgers, action: Tensor) -> Proposal:
         speaks = action < len(self.decoys) - 1
         memory = scene.memory("false history", self.units, self.senders, scene.team.memory_size)
-        features, next_memory = scene.team.encode(self.decoys[action], memory)
+        features, next_memory = scene.team.encode_as(forgers.slots[:, None], self.decoys[action], memory)
         memory.copy_(next_memory * speaks.float()[..., None])
         return Proposal(scene.team.message(features), speaks)

@@ -10,6 +10,7 @@ from marlrobust_bench.arena.threats import Cut, Deceive, Forge, Threat
 from marlrobust_bench.attacks import scripted
 from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
+from marlrobust_bench.attacks.interface import Attack, LearnedAttack
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.attacks.white_box import Aim, WhiteBoxDeceiver, WhiteBoxForger
@@ -56,6 +57,18 @@ class Suite:
     """Whether the pool is also played against the team's checkpoints."""
     partners: bool = False
     """Whether the team's checkpoints are tried as teammates."""
+    built: Mapping[str, type[Attack]] = field(default_factory=dict)
+    """Untrained attacks that are made for each team."""
+
+    def around(self, attack: type[Attack], track: str | None) -> "Suite":
+        """A user's attack, alone under this suite's threat model."""
+        if not issubclass(attack, LearnedAttack):
+            return Suite(self.threat, self.has_budget, built={"own": attack})
+        own = Trainable(
+            "traitor" if track == "teammates" else "forger",
+            lambda spec, team, budget, width: attack(spec, team, budget),
+        )
+        return Suite(self.threat, self.has_budget, trained={"own": own}, checks=self.scripted or self.checks)
 
 
 def _forge(attack: Any, budget: ThreatSettings) -> Threat:

@@ -39,7 +39,8 @@ def projected_ascent(
     for _ in range(steps):
         with torch.enable_grad():
             value = objective(variable := point.detach().requires_grad_())
-            (slope,) = torch.autograd.grad(value.sum(), variable)
+            # The zero keeps the graph whole where a user's team gives no gradient.
+            (slope,) = torch.autograd.grad(value.sum() + 0 * variable.sum(), variable)
         best, best_value = _keep_better(best, best_value, point, judge(point) if judge else value.detach())
         point = (point + stride * slope.sign()).clamp(*box)
     return _keep_better(best, best_value, point, (judge or objective)(point))[0]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from marlrobust_bench.benchmark.overrides import parse_overrides
 from marlrobust_bench.benchmark.plan import make_plan
-from marlrobust_bench.benchmark.requests import make_request
+from marlrobust_bench.benchmark.requests import Attacks, make_request
 from marlrobust_bench.benchmark.running import run_pool, run_requests
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import UsageError
@@ -22,7 +22,7 @@ MOST_ENVS = 2**20
 
 def run(
     defense: str | Path = "none",
-    attack: str | Iterable[str] = "none",
+    attack: Attacks = "none",
     *,
     task: str | None = None,
     comm: str | None = None,
@@ -74,23 +74,24 @@ def build_pool(
     return run_pool(plan, Path(output), device, out, workers, watcher)
 
 
-def load_team(source: Record | str | Path, *, out: str | Path = "runs", device: str = "cpu") -> "Team":
-    """A trained team, frozen: from a weights file, a record's file, or a record whose run folder is `out`."""
-    from marlrobust_bench.benchmark.weights import read_team
+def load_team(
+    source: Record | str | Path, *, out: str | Path = "runs", device: str = "cpu", defense: str | Path | None = None
+) -> "Team":
+    """A trained team, frozen: from a weights file, a record's file, or a record whose run folder is `out`.
+
+    A team with parts of its author's own making loads only if `defense` names their code, which is then run.
+    """
+    from marlrobust_bench.benchmark.stored import file_of, plan_of
+    from marlrobust_bench.benchmark.weights import load_weights, read_team
     from marlrobust_bench.compute.devices import resolve_device
 
-    if not isinstance(source, Record):
-        if not str(source).endswith(RECORD_SUFFIX):
-            return read_team(Path(source), resolve_device(device))[0]
-        out = Path(source).absolute().parents[1]
-        source = read_record(Path(source))
-    path = Path(out).expanduser() / source.team.path
-    if not path.exists():
-        raise UsageError(f"{path} does not exist; pass the record's run folder as out=")
-    team, description = read_team(path, resolve_device(device))
-    if description["sha256"] != source.team.sha256:
-        raise UsageError(f"{path} does not hold the weights that the record scored")
-    return team
+    if not isinstance(source, Record) and str(source).endswith(RECORD_SUFFIX):
+        out, source = Path(source).absolute().parents[1], read_record(Path(source))
+    if isinstance(source, Record) and not (Path(out).expanduser() / source.team.path).exists():
+        raise UsageError(f"{Path(out, source.team.path)} does not exist; pass the record's run folder as out=")
+    path = file_of(source.team, Path(out).expanduser(), "team") if isinstance(source, Record) else Path(source)
+    recipe = load_weights(path, "team")[1]["recipe"]
+    return read_team(path, resolve_device(device), lambda sizes: plan_of(recipe, True, defense).new_team(sizes))[0]
 
 
 def make_task(name: str, envs: int = 1, device: str = "cpu", seed: int = 0, **settings: Any) -> "Task":

@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.attacks.decoys import observed_decoys
-from marlrobust_bench.attacks.suites import Suite, Trainable
+from marlrobust_bench.attacks.suites import Trainable
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
+from marlrobust_bench.benchmark.sources import AttackSource
 from marlrobust_bench.benchmark.team_jobs import TeamJob
-from marlrobust_bench.benchmark.weights import frozen, load_weights, read_team, reference, save_weights
-from marlrobust_bench.catalog import ATTACKS
+from marlrobust_bench.benchmark.weights import frozen, load_weights, read_team, save_weights
 from marlrobust_bench.compute.random import derive_seed, seeded_weights
-from marlrobust_bench.errors import UsageError
 from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.trainer import Trainer
-from marlrobust_bench.results import Restart
 from marlrobust_bench.tasks.contract import TaskMaker, TaskSpec
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team
@@ -28,29 +29,44 @@ def episodes(plan: Plan, make_task: TaskMaker, purpose: str) -> Episodes:
     return Episodes(make_task, derive_seed(purpose, plan.seed), plan.settings.score.episodes, plan.settings.score.batch)
 
 
+def _new_attacker(trainable: Trainable, plan: Plan, spec: TaskSpec, team: Team) -> Player:
+    return trainable.build(spec, team, plan.settings.threat, getattr(plan.settings, trainable.settings).hidden)
+
+
+def read_attacker(
+    path: Path, trainable: Trainable, plan: Plan, spec: TaskSpec, team: Team, device: torch.device
+) -> tuple[Player, dict[str, Any]]:
+    tensors, description = load_weights(path, "attacker")
+    with seeded_weights(0):
+        return frozen(_new_attacker(trainable, plan, spec, team), tensors, device), description
+
+
 @dataclass(frozen=True)
 class AttackerJob(Job):
-    attack: str
+    attack: AttackSource
     method: str
     restart: int
 
     @property
-    def suite(self) -> Suite:
-        suite: Suite = ATTACKS[self.attack].load()
-        return suite
+    def trainable(self) -> Trainable:
+        return self.attack.suite.trained[self.method]
 
     @property
-    def trainable(self) -> Trainable:
-        return self.suite.trained[self.method]
+    def seed(self) -> int:
+        return derive_seed("attacker", self.plan.seed, self.method, self.restart)
+
+    @property
+    def victim(self) -> Path:
+        return self.needs()[0].path
 
     @property
     def recipe(self) -> dict[str, Any]:
         settings = self.plan.settings
-        own = {"attack": self.attack, "method": self.method, "restart": self.restart}
+        own = {"attack": [self.attack.name, self.attack.version], "method": self.method, "restart": self.restart}
         sizes = {"steps": self.steps, "episodes": settings.score.episodes}
         return self.plan.recipe("threat", self.trainable.settings) | own | sizes
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.space.root / "attackers" / f"{digest(self.recipe)}.safetensors"
 
@@ -69,23 +85,18 @@ class AttackerJob(Job):
     def make(self, on_steps: OnSteps) -> None:
         plan, settings = self.plan, self.plan.settings
         make_task = plan.task_maker(self.space.device)
-        team, victim = read_team(self.needs()[0].path, self.space.device)
-        trainer = Trainer(
-            make_task, derive_seed("attacker", plan.seed, self.method, self.restart), self.checkpoints, on_steps
-        )
+        team, victim = read_team(self.victim, self.space.device, plan.new_team)
+        trainer = Trainer(make_task, self.seed, self.checkpoints, on_steps)
         spec = make_task.spec
         if spec.decoys is None and self.trainable.needs_decoys:
             spec = replace(spec, decoys=observed_decoys(make_task, team, derive_seed(trainer.seed, "decoys")))
         with seeded_weights(trainer.seed):
-            attacker = self._build(spec, team)
+            attacker = _new_attacker(self.trainable, plan, spec, team)
             if self.restart == 0 and self.trainable.first_restart:
                 self.trainable.first_restart(attacker)
             learner = make_learner(attacker, getattr(settings, self.trainable.settings), make_task)
-        threat, selection, scores = (
-            self.suite.threat(attacker, settings.threat),
-            episodes(plan, make_task, "selection"),
-            [],
-        )
+        threat, selection = self.attack.suite.threat(attacker, settings.threat), episodes(plan, make_task, "selection")
+        scores = []
         for start, end in ((0, 0.75), (0.75, 1)):
             trainer.train(learner, team, threat, int(self.steps * end) - trainer.steps, (start, end))
             scores.append(selection.score(team, threat).score)
@@ -97,21 +108,4 @@ class AttackerJob(Job):
             recipe=self.recipe,
             victim=victim["sha256"],
             scores=scores,
-        )
-
-    def _build(self, spec: TaskSpec, team: Team) -> Player:
-        settings = self.plan.settings
-        return self.trainable.build(spec, team, settings.threat, getattr(settings, self.trainable.settings).hidden)
-
-    def load(self, spec: TaskSpec, team: Team) -> tuple[Player, Restart]:
-        tensors, description = load_weights(self.path, "attacker")
-        if description["victim"] != load_weights(self.needs()[0].path, "team")[1]["sha256"]:
-            raise UsageError(
-                f"{self.path} was trained against other weights than its team now has; remove it to train it again"
-            )
-        with seeded_weights(0):
-            attacker = frozen(self._build(spec, team), tensors, self.space.device)
-        early, final = description["scores"]
-        return attacker, Restart(
-            weights=reference(self.path, self.space.root, description), score_at_three_quarters=early, score=final
         )

@@ -7,6 +7,17 @@ from marlrobust_bench.results import BLOCKS_ROAD, Attempt, Outcome
 BEATEN_BY, STILL_GAINING, RESTARTS_APART = 5.0, 5.0, 15.0  # points
 
 
+def flags_of(
+    clean: Outcome,
+    attacked: Outcome,
+    attempts: Sequence[Attempt],
+    reference_throughput: float | None,
+    point: float = 1.0,
+) -> list[str]:
+    blocking = blocking_flags([clean, attacked], reference_throughput)
+    return [*weak_attack_flags(attempts, point), *hidden_gradient_flags(attempts, point), *blocking]
+
+
 def weak_attack_flags(attempts: Sequence[Attempt], point: float = 1.0) -> list[str]:
     """About the strongest kind of freshly trained attacker, and any other kind that is on course to overtake it.
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from marlrobust_bench.benchmark.plan import Plan
 from marlrobust_bench.compute.devices import one_thread
@@ -49,10 +49,15 @@ class Job(ABC):
     def checkpoints(self) -> Path:
         return self.space.root / "work" / self.path.name
 
-    def run(self, on_steps: OnSteps) -> None:
-        """The lock lets two runs share a folder without doing, or damaging, each other's work."""
+    def run(self, on_steps: OnSteps, wait: bool = True) -> bool:
+        """False if another run is at this job and `wait` is not set. The lock lets two runs share a folder."""
         self.checkpoints.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.checkpoints}.lock"), one_thread():
+        try:
+            held = FileLock(f"{self.checkpoints}.lock").acquire(blocking=wait)
+        except Timeout:
+            return False
+        with held, one_thread():
             if not self.path.exists():
                 self.make(on_steps)
             shutil.rmtree(self.checkpoints, ignore_errors=True)
+        return True

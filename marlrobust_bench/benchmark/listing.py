@@ -7,11 +7,13 @@ from pydantic_core import to_jsonable_python
 
 from marlrobust_bench.benchmark.overrides import setting_fields
 from marlrobust_bench.benchmark.plan import make_plan
+from marlrobust_bench.benchmark.sources import AttackSource, DefenseSource, Source
 from marlrobust_bench.catalog import ATTACKS, COMMS, DEFENSES, TASKS
 from marlrobust_bench.catalog.entries import Sizes, TaskEntry
 from marlrobust_bench.errors import unknown
 
 CATALOGS: dict[str, Any] = {"tasks": TASKS, "defenses": DEFENSES, "attacks": ATTACKS, "comms": COMMS}
+SOURCES: dict[str, type[Source]] = {"defenses": DefenseSource, "attacks": AttackSource}
 
 
 def _describe(task: TaskEntry) -> dict[str, Any]:
@@ -34,4 +36,8 @@ def list_names(
         return [_describe(entry) for entry in ([TASKS[task]] if task else [*TASKS.entries.values(), *TASKS.families])]
     if kind not in CATALOGS:
         raise unknown("kind", kind, [*CATALOGS, "settings"])
-    return [{"name": entry.name, "summary": entry.summary} for entry in CATALOGS[kind].entries.values()]
+    registered = SOURCES[kind].registered() if kind in SOURCES else {}
+    return [
+        *({"name": entry.name, "summary": entry.summary} for entry in CATALOGS[kind].entries.values()),
+        *({"name": name, "summary": f"registered as {point.value}"} for name, point in registered.items()),
+    ]

@@ -1,7 +1,8 @@
 """Turning `--set` and `--seeds` into checked values."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -49,13 +50,21 @@ def parse_overrides(overrides: Mapping[str, Any] | Iterable[str] | str) -> dict[
     return parsed
 
 
-def setting_fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+@cache
+def setting_fields(model: type[BaseModel], prefix: str = "") -> list[tuple[str, FieldInfo]]:
     """Each setting's dotted key and field."""
+    fields = []
     for name, field in model.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from setting_fields(field.annotation, f"{prefix}{name}.")
+            fields += setting_fields(field.annotation, f"{prefix}{name}.")
         else:
-            yield prefix + name, field
+            fields.append((prefix + name, field))
+    return fields
+
+
+def unknown_setting(key: str, keys: Iterable[str]) -> UsageError:
+    same_field = [known for known in keys if known.endswith(f".{key}")]
+    return unknown("setting", key, same_field or keys, listing="'mrbench list settings' shows them all.")
 
 
 def apply_overrides(model: type[Model], values: Mapping[str, Any]) -> Model:
@@ -64,8 +73,7 @@ def apply_overrides(model: type[Model], values: Mapping[str, Any]) -> Model:
     nested: dict[str, Any] = {section: {} for section in model.model_fields}
     for key, value in values.items():
         if key not in keys:
-            same_field = [known for known in keys if known.endswith(f".{key}")]
-            raise unknown("setting", key, same_field or keys, listing="'mrbench list settings' shows them all.")
+            raise unknown_setting(key, keys)
         *sections, name = key.split(".")
         level = nested
         for section in sections:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,26 +12,35 @@ from typing import TYPE_CHECKING, Any
 from pydantic import create_model
 from pydantic_core import to_jsonable_python
 
-from marlrobust_bench.benchmark.defense_files import DefenseSource
 from marlrobust_bench.benchmark.overrides import apply_overrides, setting_fields
-from marlrobust_bench.catalog import ATTACKS, BACKBONES, BUDGETS, COMMS, TASKS, TRACKS
+from marlrobust_bench.benchmark.sources import AttackSource, DefenseSource
+from marlrobust_bench.catalog import BACKBONES, BUDGETS, COMMS, TASKS, TRACKS
 from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.errors import UsageError, unknown
-from marlrobust_bench.results import PROTOCOL_VERSION
+from marlrobust_bench.results import OUTSIDE, PROTOCOL_VERSION
 from marlrobust_bench.settings.learners import LearnerSettings
 from marlrobust_bench.settings.run import RunSettings
+from marlrobust_bench.settings.section import Section
 from marlrobust_bench.version import __version__, source_digest
 
 if TYPE_CHECKING:
     import torch
 
     from marlrobust_bench.defenses.interface import Defense
-    from marlrobust_bench.tasks.contract import TaskMaker, TaskSpec
+    from marlrobust_bench.tasks.contract import TaskMaker
     from marlrobust_bench.teams.factory import Blueprint
+    from marlrobust_bench.teams.team import Team
+
+OWN_MESSAGES = "own"
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@cache
+def _schema(task: type[Section], defense: type[Section]) -> type[RunSettings]:
+    return create_model("RunSettings", __base__=RunSettings, task=(task, ...), defense=(defense, ...))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,24 +56,25 @@ class Plan:
     overrides: tuple[tuple[str, Any], ...] = ()
     seed: int = 0
     engine: str | None = None
+    fingerprint: str | None = None
+    """Of a team that was trained elsewhere, whose weights can change while its file does not."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
     def settings(self) -> RunSettings:
-        return apply_overrides(self._schema, self._preset | dict(self.overrides))
+        return apply_overrides(self.schema, self._preset | dict(self.overrides))
 
     @cached_property
-    def _schema(self) -> type[RunSettings]:
-        task, defense = TASKS[self.task].settings, self.defense.entry.settings
-        return create_model("RunSettings", __base__=RunSettings, task=(task, ...), defense=(defense, ...))
+    def schema(self) -> type[RunSettings]:
+        return _schema(TASKS[self.task].settings, self.defense.entry.settings)
 
     @cached_property
     def _preset(self) -> dict[str, Any]:
         """A defense's own `masker`, `forger` or `traitor` starts from the same preset as the attack's."""
-        preset, keys = TASKS[self.task].preset(self.budget), dict(setting_fields(self._schema))
-        if self.defense.file:  # its names may mean other things than a built-in defense's
+        preset, keys = TASKS[self.task].preset(self.budget), dict(setting_fields(self.schema))
+        if not self.defense.built_in:  # its names may mean other things than a built-in defense's
             preset = {key: value for key, value in preset.items() if not key.startswith("defense.")}
         preset = {f"defense.{key}": value for key, value in preset.items()} | preset
         return {key: value for key, value in preset.items() if key in keys}
@@ -72,7 +82,7 @@ class Plan:
     @property
     def changed_settings(self) -> dict[str, Any]:
         """The overrides that differ from what the run would have used without them."""
-        fields = dict(setting_fields(self._schema))
+        fields = dict(setting_fields(self.schema))
         values = {key: attrgetter(key)(self.settings) for key, _ in self.overrides}
         changed = (
             key
@@ -86,7 +96,7 @@ class Plan:
         learner: LearnerSettings = getattr(self.settings, BACKBONES[self.backbone])
         return learner
 
-    @property
+    @cached_property
     def undefended(self) -> "Plan":
         shared = tuple(item for item in self.overrides if not item[0].startswith("defense."))
         return replace(self, defense=DefenseSource("none"), overrides=shared)
@@ -97,7 +107,7 @@ class Plan:
 
     def recipe(self, *sections: str) -> dict[str, Any]:
         """What produced this team, with further `sections` of the settings. Files are named by its hash."""
-        sections += ("task", "team", BACKBONES[self.backbone], "defense")
+        sections += ("task", "team", BACKBONES.get(self.backbone, "team"), "defense")
         return {
             "package_version": __version__,
             "source_digest": source_digest(),
@@ -109,19 +119,32 @@ class Plan:
             "comm": self.comm,
             "backbone": self.backbone,
             "defense": self.defense.name,
-            "defense_version": self.defense.version,
+            "defense_version": "+".join(filter(None, (self.defense.version, self.fingerprint))),
             "seed": self.seed,
             "settings": self.settings.model_dump(mode="json", include=set(sections)),
         }
 
     def make_defense(self) -> "Defense":
-        return self.defense.load()(self.settings.defense, self.track)
+        defense: Defense = self.defense.load()(self.settings.defense, self.track)
+        return defense
 
-    def blueprint(self, spec: "TaskSpec") -> "Blueprint":
+    def blueprint(self, sizes: Sizes) -> "Blueprint":
+        """Of the team's built-in parts."""
         from marlrobust_bench.teams.factory import Blueprint
 
-        defense, sizes = self.make_defense(), Sizes(*(getattr(spec, name) for name in Sizes._fields))
-        return Blueprint.of(self.comm, sizes, self.settings.team, defense.insight, defense.guard)
+        defense = None if self.defense.is_policy else self.make_defense()
+        return Blueprint.of(
+            self.comm, sizes, self.settings.team, *((defense.insight, defense.guard) if defense else ())
+        )
+
+    def new_team(self, sizes: Sizes) -> "Team":
+        from marlrobust_bench.teams.outside import PolicyTeam
+
+        if self.defense.is_policy:
+            return PolicyTeam(sizes, self.defense.load()(sizes))
+        team = self.blueprint(sizes).build()
+        team.guard = self.make_defense().own_guard(sizes, team) or team.guard
+        return team
 
     def task_maker(self, device: "torch.device") -> "TaskMaker":
         from marlrobust_bench.tasks.contract import TaskMaker
@@ -144,20 +167,29 @@ def make_plan(
     track: str | None = None,
     budget: str = "quick",
     overrides: Mapping[str, Any] | None = None,
-    attacks: Iterable[str] = (),
+    attacks: Iterable[AttackSource] = (),
 ) -> Plan:
     """Check every name and fill in what is left open. The track is the first attack's, or else the defense's."""
     source = DefenseSource.find(defense)
-    tracks = [*(ATTACKS[name].track for name in attacks if name != "all"), source.entry.track, "messages"]
+    entry = source.entry
+    tracks = [*(attack.entry.track for attack in attacks), entry.track, "messages"]
     track = _choice("track", next(filter(None, tracks)) if track is None else track, TRACKS)
-    backbones = source.entry.backbones
-    backbone = _choice("backbone", backbones[0] if backbone is None else backbone, BACKBONES)
-    if backbone not in backbones:
-        raise UsageError(f"defense {source.name!r} has no form on {backbone}; use --backbone {' or '.join(backbones)}")
+    if source.is_policy:
+        own = OWN_MESSAGES if source.load().message_size else "silent"
+        if comm not in (None, own) or backbone not in (None, OUTSIDE):
+            raise UsageError(f"{source.name} is a team that was trained elsewhere; leave out --comm and --backbone")
+        comm, backbone = own, OUTSIDE
+    else:
+        comm = COMMS[TRACKS[track].comm if comm is None else comm].name
+        backbone = _choice("backbone", entry.backbones[0] if backbone is None else backbone, BACKBONES)
+    if backbone not in entry.backbones:
+        raise UsageError(
+            f"defense {source.name!r} has no form on {backbone}; use --backbone {' or '.join(entry.backbones)}"
+        )
     return Plan(
-        task=TASKS[TRACKS[track].task if task is None else task].name,
+        task=TASKS[entry.task or TRACKS[track].task if task is None else task].name,
         track=track,
-        comm=COMMS[TRACKS[track].comm if comm is None else comm].name,
+        comm=comm,
         backbone=backbone,
         defense=source,
         budget=_choice("budget", budget, BUDGETS),

@@ -5,6 +5,7 @@ Only scoring reads a pool. Defenses lie in a layer below this one, and cannot im
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,7 +47,7 @@ class PoolJob(Job):
         reference = make_plan(defense="rap", task=plan.task, budget=plan.budget, overrides=overrides)
         return cls(space, replace(reference, engine=plan.engine, seed=REFERENCE_SEEDS[0]))
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return self.space.root / "pools" / f"{digest(self.plan.recipe())}.safetensors"
 
@@ -86,7 +87,7 @@ class HeldOutPool:
     space: Workspace
     plan: Plan
 
-    @property
+    @cached_property
     def _place(self) -> tuple[Literal["shipped", "built", "file"], Path]:
         if file := self.plan.settings.pool.file:
             return "file", Path(file).expanduser()
@@ -100,20 +101,27 @@ class HeldOutPool:
 
     @property
     def identity(self) -> str:
-        source, path = self._place
-        return path.name if source == "built" else read_pool(path, task_of(self.plan))[1].sha256
+        return self.file.name if self._place[0] == "built" else self.origin.sha256
+
+    @property
+    def file(self) -> Path:
+        return self._place[1]
+
+    @property
+    def origin(self) -> Pool:
+        return Pool(source=self._place[0], sha256=read_pool(self.file, task_of(self.plan))[1].sha256)
 
     def check(self, spec: TaskSpec) -> None:
         for job in self.jobs:
             job.check()
-        if self._place[0] != "built" or self._place[1].exists():
-            self.load(spec)
+        if self._place[0] != "built" or self.file.exists():
+            load_pool(self.file, self.plan, spec, self.space.device)
 
-    def load(self, spec: TaskSpec) -> tuple[Traitors, Pool]:
-        source, path = self._place
-        tensors, entry = read_pool(path, task_of(self.plan))
-        members, _, hidden = tensors["network.weights.0"].shape
-        with seeded_weights(0):
-            pool = frozen(Traitors(spec, hidden, members=members), tensors, self.space.device)
-        pool.samples = True  # as its members were trained
-        return pool, Pool(source=source, sha256=entry.sha256)
+
+def load_pool(file: Path, plan: Plan, spec: TaskSpec, device: torch.device) -> Traitors:
+    tensors = read_pool(file, task_of(plan))[0]
+    members, _, hidden = tensors["network.weights.0"].shape
+    with seeded_weights(0):
+        pool = frozen(Traitors(spec, hidden, members=members), tensors, device)
+    pool.samples = True  # as its members were trained
+    return pool

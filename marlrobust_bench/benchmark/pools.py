@@ -1,6 +1,5 @@
 """Pools of held-out traitors on disk, and the manifest that vouches for a folder of them."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from torch import Tensor
 from marlrobust_bench.atomic import write_atomically
 from marlrobust_bench.compute.files import load_tensors, save_tensors, weights_digest
 from marlrobust_bench.errors import UsageError
+from marlrobust_bench.names import file_name
 
 SHIPPED = Path(__file__).parents[1] / "adversaries"
 MANIFEST = "manifest.json"
@@ -76,7 +76,7 @@ def read_pool(path: Path, task: dict[str, Any]) -> tuple[dict[str, Tensor], Pool
 def publish_pool(built: Path, task: dict[str, Any], folder: Path, command: str) -> Path:
     """Copy a pool into a folder and list it in the manifest. Its name ends in its hash, so none is overwritten."""
     entry = read_pool(built, task)[1]
-    file = re.sub(r"[^\w-]", "-", f"{entry.task[:80]}_{entry.sha256[:12]}") + ".safetensors"
+    file = file_name(entry.task, entry.sha256[:12]) + ".safetensors"
     with FileLock(built.with_suffix(".lock")):
         entries = {each.file: each for each in read_manifest(folder)}
         entries[file] = entry.model_copy(update={"file": file, "command": command})

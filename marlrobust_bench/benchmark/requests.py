@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from marlrobust_bench.benchmark.overrides import parse_seeds
 from marlrobust_bench.benchmark.plan import Plan, make_plan
+from marlrobust_bench.benchmark.sources import AttackSource
 from marlrobust_bench.catalog import ATTACKS
 from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.settings.learners import PpoSettings
@@ -14,66 +16,82 @@ if TYPE_CHECKING:
     from marlrobust_bench.tasks.contract import TaskSpec
 
 NEEDS_MESSAGES = "acts on messages, and a silent team sends none; use --comm t2mac"
+Attacks = str | Path | Iterable[str | Path]
+
+
+def find_attack(name: str) -> AttackSource:
+    if not name.endswith(".py") and name not in AttackSource.names():
+        raise unknown("attack", name, [*AttackSource.names(), "all"])
+    return AttackSource.find(name)
 
 
 @dataclass(frozen=True)
 class Request:
     plan: Plan
-    attacks: list[str]
+    attacks: list[AttackSource]
     seeds: list[int]
 
     @property
     def choices(self) -> dict[str, str]:
         plan = self.plan
         team = {name: getattr(plan, name) for name in ("task", "track", "comm", "backbone")}
-        attacks, seeds = ",".join(self.attacks), ",".join(map(str, self.seeds))
+        attacks, seeds = ",".join(attack.name for attack in self.attacks), ",".join(map(str, self.seeds))
         return team | {"defense": plan.defense.name, "attack": attacks, "budget": plan.budget, "seeds": seeds}
 
 
-def make_request(attacks: str | Iterable[str], seeds: str | int | Iterable[int], **options: Any) -> Request:
-    """All that can be checked without torch. `all` is every attack of the track that can touch this team."""
-    names = [name.strip() for name in (attacks.split(",") if isinstance(attacks, str) else attacks)] or [""]
-    for name in names:
-        if name not in (*ATTACKS.entries, "all"):
-            raise unknown("attack", name, [*ATTACKS.entries, "all"])
-    plan = make_plan(attacks=names, **options)
-    possible = {
-        name: entry for name, entry in ATTACKS.entries.items() if plan.comm != "silent" or entry.track != "messages"
-    }
-    every = [name for name, entry in possible.items() if entry.track in (None, plan.track) and entry.in_all]
-    names = list(dict.fromkeys(each for name in names for each in (every if name == "all" else [name])))
-    for name in names:
-        if name not in possible:
-            raise UsageError(f"attack {name!r} {NEEDS_MESSAGES} or --attack swap")
-    request = Request(plan, names, parse_seeds(seeds))
+def make_request(attacks: Attacks, seeds: str | int | Iterable[int], **options: Any) -> Request:
+    """All that can be checked without torch. `all` is every built-in attack of the track that can touch this team."""
+    given = attacks.split(",") if isinstance(attacks, str) else [attacks] if isinstance(attacks, Path) else attacks
+    names = [str(name).strip() for name in given] or [""]
+    sources = {name: find_attack(name) for name in names if name != "all"}
+    plan = make_plan(attacks=sources.values(), **options)
+
+    def touches(attack: AttackSource) -> bool:
+        return plan.comm != "silent" or attack.entry.track != "messages"
+
+    for attack in sources.values():
+        if not touches(attack):
+            raise UsageError(f"attack {attack.name!r} {NEEDS_MESSAGES} or --attack swap")
+    of_track = (AttackSource(e.name) for e in ATTACKS.entries.values() if e.track in (None, plan.track) and e.in_all)
+    every = list(filter(touches, of_track))
+    chosen = dict.fromkeys(each for name in names for each in (every if name == "all" else [sources[name]]))
+    request = Request(plan, list(chosen), parse_seeds(seeds))
     _ = plan.settings  # checks them
     return request
 
 
 def check_request(request: Request, spec: "TaskSpec") -> None:
     """What can be checked only once the task's sizes are known."""
-    from marlrobust_bench.compute.random import seeded_weights
-
-    plan, settings, defense = request.plan, request.plan.settings, request.plan.make_defense()
-    if plan.comm == "silent" and (defense.needs_messages or defense.guard):
-        other = "--track teammates" if plan.defense.name == "random" else "--defense none"
-        raise UsageError(f"defense {plan.defense.name!r} {NEEDS_MESSAGES} or {other}")
+    settings = request.plan.settings
     _check_threats(request, spec)
-    with seeded_weights(0):
-        if objection := defense.objection(plan.blueprint(spec).build()):
-            raise UsageError(objection)
+    if not request.plan.defense.is_policy:
+        _check_defense(request.plan, spec)
     for name, learner in [*settings, *((f"defense.{name}", part) for name, part in settings.defense)]:
         if isinstance(learner, PpoSettings) and learner.minibatches > learner.envs:
             raise UsageError(f"{name}.minibatches={learner.minibatches} is too many; use at most {learner.envs}")
-    team_least = (1 + defense.pretrained) * defense.fewest_steps(spec, plan.team_learner.steps_per_update)
-    attackers = (trainable for name in request.attacks for trainable in ATTACKS[name].load().trained.values())
-    attack_least = 4 * max((getattr(settings, each.settings).steps_per_update for each in attackers), default=0)
-    for key, steps, least in (
-        ("team.steps", settings.team.steps, team_least),
-        ("attack.steps", settings.attack.steps, attack_least),
-    ):
-        if steps < least:
-            raise UsageError(f"{key}={steps} is too few for these settings; use at least {least}")
+    attackers = (trainable for attack in request.attacks for trainable in attack.suite.trained.values())
+    update = max((getattr(settings, each.settings).steps_per_update for each in attackers), default=0)
+    _check_steps("attack.steps", settings.attack.steps, 4 * update)
+
+
+def _check_steps(key: str, steps: int, least: int) -> None:
+    if steps < least:
+        raise UsageError(f"{key}={steps} is too few for these settings; use at least {least}")
+
+
+def _check_defense(plan: Plan, spec: "TaskSpec") -> None:
+    from marlrobust_bench.compute.random import seeded_weights
+
+    defense = plan.make_defense()
+    with seeded_weights(0):
+        speechless = plan.comm == "silent" and (defense.needs_messages or defense.guard)
+        if speechless or ((team := plan.new_team(spec.sizes)).guard and not team.message_size):
+            other = "--track teammates" if plan.defense.name == "random" else "--defense none"
+            raise UsageError(f"defense {plan.defense.name!r} {NEEDS_MESSAGES} or {other}")
+        if objection := defense.objection(team):
+            raise UsageError(objection)
+    least = (1 + defense.pretrained) * defense.fewest_steps(spec, plan.team_learner.steps_per_update)
+    _check_steps("team.steps", plan.settings.team.steps, least)
 
 
 def _check_threats(request: Request, spec: "TaskSpec") -> None:
@@ -82,7 +100,7 @@ def _check_threats(request: Request, spec: "TaskSpec") -> None:
 
     settings, most = request.plan.settings, spec.agents - 1
     traitors = {"defense.traitors": getattr(settings.defense, "traitors", 0)}
-    for threat in (ATTACKS[name].load().threat(None, settings.threat) for name in request.attacks):
+    for threat in (attack.suite.threat(None, settings.threat) for attack in request.attacks):
         if isinstance(threat, Forge) and threat.senders > most:
             raise UsageError(f"threat.forgers={threat.senders} leaves no honest sender; use at most {most}")
         if isinstance(threat, Swap):

@@ -3,7 +3,8 @@
 import json
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,8 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import Record, read_record
 
 if TYPE_CHECKING:
-    from marlrobust_bench.benchmark.jobs import Workspace
+    from marlrobust_bench.benchmark.jobs import Job, Workspace
+    from marlrobust_bench.benchmark.record_job import RecordJob
 
 FOLDERS = ("records", "teams", "attackers", "work")
 
@@ -24,29 +26,46 @@ def run_requests(
     requests: Sequence[Request], device: str, out: str | Path, workers: int | None, watcher: Watcher | None
 ) -> list[Record]:
     """One record for each request, seed and attack. All are checked before any is begun, and share the workers."""
-    from marlrobust_bench.benchmark.record_job import RecordJob
-    from marlrobust_bench.benchmark.scheduler import complete
-
     space, watcher = workspace(out, device), watcher or Watcher()
     workers = count_workers(workers, space, requests[0].plan.budget)
-    goals = []
-    for request in requests:
-        spec = request.plan.task_maker(space.device).spec
-        check_request(request, spec)
-        plans = (replace(request.plan, engine=spec.engine, seed=seed) for seed in request.seeds)
-        goals += [RecordJob(space, plan, attack) for plan in plans for attack in request.attacks]
-        for goal in goals[-len(request.attacks) :]:
-            if goal.pool:
-                goal.pool.check(spec)
+    goals = [goal for request in requests for goal in goals_of(request, space)]
     make_writable(Path(out), *FOLDERS)
 
     for request in requests:
         watcher.chose(request.choices | {"device": space.device.type})
     records = []
-    for job in complete(goals, workers, watcher):
+    for job in run_jobs(goals, workers, watcher):
         records.append(read_record(job.path))
         watcher.recorded(records[-1])
     return records
+
+
+def goals_of(request: Request, space: "Workspace") -> list["RecordJob"]:
+    """Its records, once all that can be checked before training has been."""
+    from marlrobust_bench.benchmark.record_job import RecordJob
+    from marlrobust_bench.benchmark.team_jobs import fingerprint
+
+    make_task = request.plan.task_maker(space.device)
+    check_request(request, make_task.spec)
+    plan = replace(request.plan, engine=make_task.spec.engine)
+    if plan.defense.is_policy:
+        plan = replace(plan, fingerprint=fingerprint(plan, make_task))
+    plans = [replace(plan, seed=seed) for seed in request.seeds]
+    goals = [RecordJob(space, plan, attack) for plan in plans for attack in request.attacks]
+    if pool := next((goal.pool for goal in goals if goal.pool), None):
+        pool.check(make_task.spec)
+    return goals
+
+
+def run_jobs(goals: Sequence["Job"], workers: int, watcher: Watcher) -> Iterator["Job"]:
+    """Yield each goal, in order, as soon as it is done."""
+    from marlrobust_bench.benchmark.crews import local_crew
+    from marlrobust_bench.benchmark.scheduler import complete, missing_jobs
+
+    jobs = missing_jobs(goals)
+    with closing(local_crew(workers, len(jobs), watcher.advanced)) as crew:
+        for goal, _ in complete(goals, jobs, crew, watcher):
+            yield goal
 
 
 def run_pool(
@@ -54,7 +73,6 @@ def run_pool(
 ) -> Path:
     from marlrobust_bench.benchmark.pool_job import PoolJob, task_of
     from marlrobust_bench.benchmark.pools import publish_pool, read_manifest
-    from marlrobust_bench.benchmark.scheduler import complete
 
     space = workspace(out, device)
     workers = count_workers(workers, space, plan.budget)
@@ -63,7 +81,7 @@ def run_pool(
     read_manifest(output.expanduser())
     make_writable(Path(out), *FOLDERS)
     make_writable(output, option="--output")
-    list(complete([job], workers, watcher or Watcher()))
+    list(run_jobs([job], workers, watcher or Watcher()))
     settings = (
         word for key, value in plan.changed_settings.items() for word in ("--set", f"{key}={json.dumps(value)}")
     )

@@ -1,25 +1,22 @@
-"""Running jobs in the order of their needs, in one single-threaded process a core."""
+"""Running jobs in the order of their needs."""
 
-import os
-import signal
-import threading
-import time
-from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+import heapq
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing
-from functools import partial
+from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import loky
-from loky.backend import get_context
-
+from marlrobust_bench.benchmark.crews import REPORT_SECONDS, Crew
 from marlrobust_bench.benchmark.jobs import Job
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import BenchError
 
-REPORT_SECONDS = 0.2
+LIVES = 3  # of a job whose worker dies; each resumes from its checkpoint
+HEAD_START = 16  # places in the queue, for each further worker and each job that must follow
+
+Goal = TypeVar("Goal", bound=Job)
 
 
 def missing_jobs(goals: Sequence[Job]) -> dict[Path, Job]:
@@ -37,7 +34,7 @@ def missing_jobs(goals: Sequence[Job]) -> dict[Path, Job]:
     return missing
 
 
-def _distinct_labels(jobs: dict[Path, Job]) -> dict[Path, str]:
+def _distinct_labels(jobs: Mapping[Path, Job]) -> dict[Path, str]:
     """A watcher tells jobs apart by label, and an experiment's may differ only in their settings."""
     seen: Counter[str] = Counter()
     labels = {}
@@ -47,80 +44,77 @@ def _distinct_labels(jobs: dict[Path, Job]) -> dict[Path, str]:
     return labels
 
 
-def complete(goals: Sequence[Job], workers: int, watcher: Watcher) -> Iterator[Job]:
-    """Yield each goal, in order, as soon as it is done."""
-    jobs = missing_jobs(goals)
-    labels = _distinct_labels(jobs)
+def _places(needs: Mapping[Path, Sequence[Path]], workers: int) -> dict[Path, int]:
+    """The goals' own order, so that results come early, but with a head start for what others wait for."""
+    followers = dict.fromkeys(needs, 0)
+    for path in reversed(list(needs)):
+        for need in needs[path]:
+            followers[need] = max(followers[need], followers[path] + 1)
+    return {path: index - HEAD_START * (workers - 1) * followers[path] for index, path in enumerate(needs)}
+
+
+def _work_through(jobs: Mapping[Path, Job], crew: Crew, watcher: Watcher) -> Iterator[tuple[Job, BaseException | None]]:
+    """Each job as it ends. One whose need has failed ends with that error, without being begun."""
+    needs = {path: [need.path for need in job.needs() if need.path in jobs] for path, job in jobs.items()}
+    labels, places, order = _distinct_labels(jobs), _places(needs, crew.size), TopologicalSorter(needs)
     watcher.planned({labels[path]: job.steps for path, job in jobs.items()})
-    waiting = list(goals)
-    workers = min(workers, len(jobs))
-    runner = _in_workers(jobs, labels, workers, watcher) if workers > 1 else _in_turn(jobs, labels, watcher)
-    with closing(runner) as finished:
-        while waiting:
-            if waiting[0].path.exists() and waiting[0].path not in jobs:
-                yield waiting.pop(0)
+    order.prepare()
+    ready: list[tuple[bool, int, Path]] = []  # the flag: another run holds it, so it comes last and is waited for
+    running: dict[Future[bool], Path] = {}
+    errors: dict[Path, BaseException] = {}
+    deaths: Counter[Path] = Counter()
+    while order.is_active():
+        for path in order.get_ready():
+            if error := next((errors[need] for need in needs[path] if need in errors), None):
+                errors[path] = error
+                order.done(path)
+                yield jobs[path], error
             else:
-                path = next(finished)
-                del jobs[path]
+                heapq.heappush(ready, (False, places[path], path))
+        while ready and len(running) < crew.size:
+            held, _, path = heapq.heappop(ready)
+            watcher.advanced(labels[path], 0)
+            running[crew.start(jobs[path], labels[path], wait=held)] = path
+        ended = wait(running, REPORT_SECONDS, FIRST_COMPLETED).done
+        crew.report()
+        for future in ended:
+            path, error = running.pop(future), future.exception()
+            if isinstance(error, crew.deaths):
+                deaths[path] += 1
+                error = BenchError("a worker died, perhaps out of memory; run again with fewer --workers to resume")
+                if deaths[path] < LIVES:
+                    heapq.heappush(ready, (False, places[path], path))
+                    continue
+            if error:
+                errors[path] = error
+                watcher.failed(labels[path], error)
+            elif future.result():
                 watcher.finished(labels[path])
+            else:
+                heapq.heappush(ready, (True, places[path], path))
+                continue
+            order.done(path)
+            yield jobs[path], error
 
 
-def _in_turn(jobs: dict[Path, Job], labels: dict[Path, str], watcher: Watcher) -> Generator[Path, None, None]:
-    for path, job in list(jobs.items()):
-        watcher.advanced(labels[path], 0)
-        job.run(partial(watcher.advanced, labels[path]))
-        yield path
+def complete(
+    goals: Sequence[Goal], jobs: Mapping[Path, Job], crew: Crew, watcher: Watcher, *, carry_on: bool = False
+) -> Iterator[tuple[Goal, BaseException | None]]:
+    """Do the goals' missing `jobs`, and yield each goal, in order, as soon as it has ended.
 
+    The first error is raised, or with `carry_on` yielded beside each goal that it stops.
+    """
+    waiting = deque(goals)
+    ended: dict[Path, BaseException | None] = {}
 
-def _in_workers(
-    jobs: dict[Path, Job], labels: dict[Path, str], workers: int, watcher: Watcher
-) -> Generator[Path, None, None]:
-    """Loky, unlike multiprocessing, does not run the caller's script again in each worker."""
-    needs = {path: {need.path for need in job.needs()} & jobs.keys() for path, job in jobs.items()}
-    # Jobs that others wait for go first, so that no core idles later.
-    queue = sorted(needs, key=lambda path: -sum(path in needed for needed in needs.values()))
-    reports = get_context().SimpleQueue()
-    pool = loky.ProcessPoolExecutor(
-        workers, initializer=_start_worker, initargs=(reports, os.getpid()), env={"OMP_NUM_THREADS": "1"}
-    )
-    running: dict[Future[None], Path] = {}
-    done: set[Path] = set()
-    try:
-        while queue or running:
-            for path in [path for path in queue if needs[path] <= done][: workers - len(running)]:
-                queue.remove(path)
-                watcher.advanced(labels[path], 0)
-                running[pool.submit(_run_in_worker, jobs[path], labels[path])] = path
-            finished = wait(running, REPORT_SECONDS, FIRST_COMPLETED).done
-            while not reports.empty():
-                watcher.advanced(*reports.get())
-            for future in finished:
-                future.result()
-                done.add(running[future])
-                yield running.pop(future)
-    except loky.BrokenProcessPool:
-        raise BenchError(
-            "a worker process died, perhaps out of memory; run again with fewer --workers to resume"
-        ) from None
-    finally:
-        pool.shutdown(kill_workers=True)
+    def due() -> Iterator[tuple[Goal, BaseException | None]]:
+        while waiting and (waiting[0].path in ended or waiting[0].path not in jobs):
+            goal = waiting.popleft()
+            yield goal, ended.get(goal.path)
 
-
-_reports: Any = None
-
-
-def _start_worker(reports: Any, parent: int) -> None:
-    global _reports
-    _reports = reports
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C and stops its workers
-
-    def exit_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(REPORT_SECONDS)
-        os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-
-
-def _run_in_worker(job: Job, label: str) -> None:
-    job.run(lambda steps: _reports.put((label, steps)))
+    for job, error in _work_through(jobs, crew, watcher):
+        if error and not carry_on:
+            raise error
+        ended[job.path] = error
+        yield from due()
+    yield from due()

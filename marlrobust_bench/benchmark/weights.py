@@ -1,11 +1,13 @@
 """Trained networks on disk. Each file describes what produced it."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch import nn
 
+from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.compute.files import load_tensors, save_tensors, weights_digest
 from marlrobust_bench.compute.random import seeded_weights
 from marlrobust_bench.compute.records import load_widened, under
@@ -16,12 +18,15 @@ from marlrobust_bench.teams.factory import Blueprint
 from marlrobust_bench.teams.team import Team
 
 Network = TypeVar("Network", bound=nn.Module)
+Build = Callable[[Sizes], Team]
 
 
 def save_weights(path: Path, tensors: dict[str, torch.Tensor], kind: str, trainer: Trainer, **description: Any) -> None:
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise DivergenceError(f"the trained {kind} has NaN weights; no score was written")
     work = {"steps": trainer.steps, "seconds": round(trainer.seconds, 2), "log": trainer.log}
+    if trainer.curve:
+        work["curve"] = trainer.curve.model_dump()["points"]
     save_tensors(path, tensors, {"kind": kind, "sha256": weights_digest(tensors), **work, **description})
 
 
@@ -44,15 +49,19 @@ def frozen(network: Network, tensors: dict[str, torch.Tensor], device: torch.dev
     return network.to(device).requires_grad_(False)
 
 
-def _blank_team(description: dict[str, Any]) -> Team:
+def _blank_team(description: dict[str, Any], build: Build | None) -> Team:
+    blueprint = Blueprint.model_validate(description["blueprint"])
     with seeded_weights(0):
-        return Blueprint.model_validate(description["blueprint"]).build()
+        if not blueprint.own_code:
+            return blueprint.build()
+        assert build is not None
+        return build(blueprint.sizes)
 
 
-def read_team(path: Path, device: torch.device) -> tuple[Team, dict[str, Any]]:
-    """The frozen team and its description, from the file alone: an outside task that it names is never imported."""
+def read_team(path: Path, device: torch.device, build: Build | None = None) -> tuple[Team, dict[str, Any]]:
+    """The frozen team and its description. Nothing that the file names is imported; a user's own parts need `build`."""
     tensors, description = load_weights(path, "team")
-    return frozen(_blank_team(description), tensors, device), description
+    return frozen(_blank_team(description, build), tensors, device), description
 
 
 def history_path(team: Path) -> Path:
@@ -60,12 +69,12 @@ def history_path(team: Path) -> Path:
     return team.with_name(f"history-{team.name}")
 
 
-def read_checkpoints(team: Path, device: torch.device) -> dict[int, Team]:
+def read_checkpoints(team: Path, device: torch.device, build: Build | None = None) -> dict[int, Team]:
     """The team as it was after each tenth of its budget, by its steps. The finished team is not among them."""
     tensors, description = load_weights(history_path(team), "history")
     snapshots, teams = under("snapshots", tensors), {}
     for steps in sorted({int(name.partition(".")[0]) for name in snapshots} - {description["steps"]}):
-        teams[steps] = _blank_team(description).to(device).requires_grad_(False)
+        teams[steps] = _blank_team(description, build).to(device).requires_grad_(False)
         load_widened(teams[steps], under(str(steps), snapshots))
     return teams
 

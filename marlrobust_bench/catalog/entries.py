@@ -63,10 +63,14 @@ class DefenseEntry(Entry):
     track: str | None = None
     backbones: tuple[str, ...] = tuple(BACKBONES)
     """Those that it works on. The first is its default."""
+    task: str | None = None
+    """In place of the track's default."""
 
 
 @dataclass(frozen=True)
 class AttackEntry(Entry):
+    threat: str | None = None
+    """Attacks with the same threat model count as one in a rank: their lowest score."""
     track: str | None = None
     unranked: str | None = None
     in_all: bool = True

@@ -48,6 +48,11 @@ def _with_neighbours(files: list[Path]) -> set[Path]:
 
 
 @cache
+def package_digest(package: str) -> str:
+    return files_digest(_with_neighbours(_package_files(package) or []))
+
+
+@cache
 def pettingzoo_version(module: str) -> str:
     """A hash of the package's source, so that stored teams never outlive an edit of their environment."""
     if not all(part.isidentifier() for part in module.split(".")) or module.endswith(".py"):
@@ -56,12 +61,12 @@ def pettingzoo_version(module: str) -> str:
             "as in pettingzoo:mpe2.simple_spread_v4, or pettingzoo:my_env for my_env.py in this folder"
         )
     package = module.partition(".")[0]
-    if (files := _package_files(package)) is None:
+    if _package_files(package) is None:
         raise UsageError(
             f"no package {package!r} is installed; install it with pip, or give the module's whole name, "
             "as in pettingzoo:pettingzoo.sisl.pursuit_v6"
         )
-    return files_digest(_with_neighbours(files))
+    return package_digest(package)
 
 
 def missing_module(asked: str, error: ModuleNotFoundError) -> UsageError:

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from marlrobust_bench.benchmark.watcher import Watcher
+from marlrobust_bench.report.tables import printable
 from marlrobust_bench.results import Record
 
 
@@ -35,7 +36,14 @@ class RunDisplay(Watcher):
         self._running: dict[str, tuple[TaskID, float]] = {}
 
     def chose(self, choices: Mapping[str, str]) -> None:
-        self._console.print("  ".join(f"{option} {choice}" for option, choice in choices.items()))
+        self.noted("  ".join(f"{option} {choice}" for option, choice in choices.items()))
+
+    def noted(self, text: str) -> None:
+        self._console.print(printable(text))
+
+    def estimated(self, cells: int, finished: int, seconds: float, workers: int) -> None:
+        outlook = f"; the rest will take about {_duration(seconds)} with {workers} at once" * (finished < cells)
+        self.noted(f"{cells:,} cells, {finished:,} of them finished{outlook}")
 
     def planned(self, steps: Mapping[str, int]) -> None:
         self._steps = steps
@@ -46,28 +54,40 @@ class RunDisplay(Watcher):
 
     def advanced(self, label: str, steps: int) -> None:
         if label not in self._running:
-            self._running[label] = self._bars.add_task(label, total=self._steps[label]), time.monotonic()
+            self._running[label] = self._bars.add_task(printable(label), total=self._steps[label]), time.monotonic()
         self._taken[label] = steps
         self._bars.update(self._running[label][0], completed=steps)
         self._bars.update(self._whole, completed=sum(self._taken.values()))
 
     def finished(self, label: str) -> None:
+        self._end(label, "")
+
+    def failed(self, label: str, error: BaseException) -> None:
+        self._end(label, "failed after ")
+
+    def _end(self, label: str, how: str) -> None:
         self.advanced(label, self._steps[label])
         bar, started = self._running.pop(label)
         self._bars.remove_task(bar)
         left = self._bars.tasks[0].time_remaining
-        outlook = f", about {left:.0f} s left" if left else ""
+        outlook = f", about {_duration(left)} left" if left else ""
         done = len(self._taken) - len(self._running)
-        self._console.print(f"[{done}/{len(self._steps)}] {label}: {time.monotonic() - started:.0f} s{outlook}")
+        self.noted(f"[{done}/{len(self._steps)}] {label}: {how}{time.monotonic() - started:.0f} s{outlook}")
 
     def recorded(self, record: Record) -> None:
         self.close()  # or the bars would be drawn over the result
-        print(record.model_dump_json() if self._as_json else _summary(record), flush=True)
+        print(record.model_dump_json() if self._as_json else printable(_summary(record)), flush=True)
         self._bars.start()
 
     def close(self) -> None:
         if self._bars.live.is_started:
             self._bars.stop()
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
 def _summary(record: Record) -> str:

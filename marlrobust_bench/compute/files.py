@@ -41,4 +41,6 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 def weights_digest(tensors: Mapping[str, Tensor]) -> str:
     """SHA-256 of the tensors alone, so that equal weights have equal hashes whenever they were trained."""
-    return hashlib.sha256(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})).hexdigest()
+    return hashlib.sha256(
+        save({name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()})
+    ).hexdigest()

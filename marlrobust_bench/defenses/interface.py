@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.arena.threats import Threat
 from marlrobust_bench.catalog import BACKBONES
+from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.compute.random import derive_seed
 from marlrobust_bench.compute.records import prefixed
 from marlrobust_bench.errors import UsageError
@@ -26,6 +27,7 @@ from marlrobust_bench.settings.learners import LearnerSettings
 from marlrobust_bench.settings.section import Section
 from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, EnsembleSettings, FilterSettings
 from marlrobust_bench.tasks.contract import TaskSpec
+from marlrobust_bench.teams.guard import Guard
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team
 
@@ -161,6 +163,10 @@ class Defense(ABC):
     @property
     def guard(self) -> EnsembleSettings | FilterSettings | None:
         """Asks for a team that votes over its messages, or filters them, whenever it is not learning."""
+        return None
+
+    def own_guard(self, sizes: Sizes, team: Team) -> Guard | None:
+        """A guard of the defense's own making, in place of `guard`. Its team loads only with the defense's file."""
         return None
 
     def objection(self, team: Team) -> str | None:

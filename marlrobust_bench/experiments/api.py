@@ -11,7 +11,7 @@ from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.experiments.grids import EXPERIMENTS
 from marlrobust_bench.report.formats import as_table
-from marlrobust_bench.report.rows import make_rows
+from marlrobust_bench.report.tables import Report
 from marlrobust_bench.results import Record
 
 
@@ -51,7 +51,7 @@ def experiment(
         for defense, backbone, own, comm, attack in entry.cells
     ]
     records = run_requests(requests, device, out, workers, watcher)
-    text = as_table(make_rows(records))
+    text = as_table(Report.of(records))
     if entry.target:
         from marlrobust_bench.experiments.subjects import Subject
 

@@ -1,14 +1,9 @@
 """The DAAG+CAPE paper's figures 2, 3 and 6, as PNG files in the run folder."""
 
-import io
-import re
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 
-import numpy as np
 import torch
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.manifold import TSNE
@@ -16,13 +11,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from marlrobust_bench.arena.takeovers import Swap
-from marlrobust_bench.atomic import write_atomically
+from marlrobust_bench.atomic import drafting
 from marlrobust_bench.benchmark.plan import digest
 from marlrobust_bench.compute.devices import one_thread
 from marlrobust_bench.experiments.parts import PROBE_STEP, probe_accuracy
 from marlrobust_bench.experiments.subjects import Codes, Subject
-from marlrobust_bench.report.rows import interval
-from marlrobust_bench.results import Record
+from marlrobust_bench.names import file_name
+from marlrobust_bench.report.plots import band, curve_figure
 
 LENGTHS = (1, 2, 4, 6, 8, 12, 16)
 FEWEST_SCATTERED, SCATTERED = 10, 1000
@@ -30,40 +25,20 @@ FEWEST_SCATTERED, SCATTERED = 10, 1000
 
 def save_figure(figure: Figure, name: str, subjects: Sequence[Subject]) -> str:
     """Named by its teams and scores, so that a figure of other seeds or settings never replaces it."""
-    task, picture = re.sub(r"[^\w-]", "-", subjects[0].record.task[:80]), io.BytesIO()
     shown = digest([[each.record.team.sha256, each.record.settings] for each in subjects])[:8]
-    path = subjects[0].root / "figures" / f"{task}_{name}_{shown}.png"
-    figure.savefig(picture, format="png", dpi=150)
-    write_atomically(path, picture.getvalue())
+    path = subjects[0].root / "figures" / f"{file_name(subjects[0].record.task, name, shown)}.png"
+    with drafting(path) as draft:
+        figure.savefig(draft, format="png", dpi=150)
     return f"Figure: {path}\n"
 
 
-def _band(axes: Axes, x: Sequence[float], by_seed: Sequence[Sequence[float]], label: str | None = None) -> None:
-    """The mean over seeds, with its 95% interval."""
-    columns = list(zip(*by_seed, strict=True))
-    mean, half = np.array([fmean(column) for column in columns]), np.array([interval(c) or 0 for c in columns])
-    (line,) = axes.plot(x, mean, marker=".", label=label)
-    axes.fill_between(x, mean - half, mean + half, color=line.get_color(), alpha=0.12, linewidth=0)
-
-
 def draw_curves(subjects: Sequence[Subject]) -> str:
-    rows: dict[str, list[Record]] = defaultdict(list)
-    for subject in subjects:
-        if subject.record.pool_curve:
-            rows[f"{subject.record.defense} ({subject.record.backbone})"].append(subject.record)
-    if not rows:
+    curves, first = defaultdict(list), subjects[0].record
+    for record in (subject.record for subject in subjects if subject.record.pool_curve):
+        curves[f"{record.defense} ({record.backbone})"].append(record.pool_curve)
+    if not curves:
         return "No figure: no traitor played.\n"
-    figure, first = Figure(figsize=(8, 4.5), layout="constrained"), subjects[0].record
-    axes = figure.subplots()
-    for label, records in rows.items():
-        steps = [point.steps for point in records[0].pool_curve]
-        curves = (np.array([(point.steps, point.score) for point in record.pool_curve]) for record in records)
-        _band(axes, steps, [np.interp(steps, curve[:, 0], curve[:, 1]).tolist() for curve in curves], label)
-    axes.set(xlabel="environment steps", ylabel=f"{first.score_unit} beside the held-out pool")
-    axes.set_title(first.task, parse_math=False)
-    if first.score_unit != "return":
-        axes.set_ylim(0, 100)
-    figure.legend(loc="outside right upper")
+    figure = curve_figure(first.task, first.score_unit, {"beside the held-out pool": curves})
     return save_figure(figure, "curves", subjects)
 
 
@@ -96,9 +71,7 @@ def draw_embeddings(subjects: Sequence[Subject]) -> str:
     )
     scatter.set(title=f"t-SNE of local embeddings after {at + 1} steps", xticks=[], yticks=[])
 
-    _band(
-        probe, lengths, [[probe_accuracy(steps[length - 1]) for length in lengths] for steps in seeds], "linear probe"
-    )
+    band(probe, lengths, [[probe_accuracy(steps[length - 1]) for steps in seeds] for length in lengths], "linear probe")
     probe.axhline(100 / styles, color="grey", linestyle=":", label="chance")
     probe.set(title="Style read from unseen episodes", xlabel="steps seen", ylabel="accuracy, %", ylim=(0, 100))
     probe.legend()

@@ -17,9 +17,9 @@ from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.benchmark.attacker_job import episodes
 from marlrobust_bench.benchmark.jobs import Workspace
 from marlrobust_bench.benchmark.plan import Plan
-from marlrobust_bench.benchmark.pool_job import HeldOutPool
+from marlrobust_bench.benchmark.pool_job import HeldOutPool, load_pool
 from marlrobust_bench.benchmark.weights import frozen, read_kept, read_team
-from marlrobust_bench.compute.random import RandomStream, derive_seed, seeded_weights
+from marlrobust_bench.compute.random import seeded_weights
 from marlrobust_bench.defenses.daag_cape.generator import Generator
 from marlrobust_bench.results import Record
 from marlrobust_bench.settings.defenses import DaagCapeSettings
@@ -69,14 +69,12 @@ class Subject:
     @cached_property
     def pool(self) -> Traitors:
         plan = replace(self.plan, engine=self.record.engine)
-        return HeldOutPool(Workspace(self.root, CPU), plan).load(self.episodes.make_task.spec)[0]
+        return load_pool(HeldOutPool(Workspace(self.root, CPU), plan).file, plan, self.episodes.make_task.spec, CPU)
 
     def watch(self, threat: Threat | None) -> Iterator[tuple[Moment, Tensor, Arena]]:
         """Each step, with the environments that are still in their first episode."""
-        count, seed = self.episodes.count, self.episodes.seed
-        random = RandomStream(derive_seed(seed, "threat"), count, CPU)
-        arena = Arena(self.episodes.make_task(count, seed), self.team, threat, random)
-        playing = torch.ones(count, dtype=torch.bool)
+        arena = self.episodes.arena(self.team, threat, 0, self.episodes.count)
+        playing = torch.ones(self.episodes.count, dtype=torch.bool)
         while playing.any():
             moment = arena.play(arena.task.snapshot())
             yield moment, playing, arena

@@ -82,7 +82,8 @@ class Student(Observer):
         for weights in self._networks:
             nn.utils.clip_grad_norm_(weights, self.settings.gradient_clip, foreach=True)
         moving = [(w, w.grad, *m) for w, m in zip(self._weights, self._moments, strict=True) if w.grad is not None]
-        weights, gradients, means, squares, steps = map(list[Any], zip(*moving, strict=True))
+        columns: list[Any] = [list(column) for column in zip(*moving, strict=True)]
+        weights, gradients, means, squares, steps = columns
         # The function, not the class, which imports the whole of torch's compiler: a third of a run's start-up.
         with torch.no_grad(), sparing_absent_members(self._populations):
             adam(weights, gradients, means, squares, [], steps, lr=self._learning_rate, **ADAM)

@@ -4,6 +4,7 @@ Training is a list of phases, each under one threat. To resume, the caller asks 
 again: a finished one only loads the state that it ended with, so the code between phases sees what it saw before.
 """
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from marlrobust_bench.compute.graphs import graphed
 from marlrobust_bench.compute.random import RandomStream, derive_seed
 from marlrobust_bench.compute.records import prefixed, under
 from marlrobust_bench.errors import DivergenceError, UsageError
+from marlrobust_bench.learners.curve import Curve
 from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.student import Observer
 from marlrobust_bench.tasks.contract import TaskMaker
@@ -46,6 +48,7 @@ class Trainer:
     snapshot_every: int | None = None
     snapshots: dict[str, Tensor] = field(default_factory=dict)
     """The team's weights along the way, each under the steps taken so far."""
+    curve: Curve | None = None
     steps: int = 0
     seconds: float = 0.0
     log: list[dict[str, Any]] = field(default_factory=list)
@@ -84,20 +87,25 @@ class Trainer:
         def iterate() -> Tensor:
             rollouts = arena.collect(settings.length, explorers)
             players = (each.player if isinstance(each, Learner) else learner.player for each in observers)
-            return torch.stack([each.update(rollouts[player]) for each, player in zip(observers, players, strict=True)])
+            losses = [each.update(rollouts[player]) for each, player in zip(observers, players, strict=True)]
+            return torch.cat([torch.stack(losses), Curve.tally(rollouts[learner.player].after)])
 
-        update = graphed(iterate, device) if self.make_task.spec.capturable else iterate
+        update = graphed(iterate, device) if arena.capturable else iterate
         saved_at, interval = time.monotonic(), CHECKPOINT_SECONDS
         while done < updates:
             for observer, start, end in lessons:
                 observer.schedule(start + (end - start) * done / updates)
-            if not update().isfinite().all():
+            figures = update().tolist()
+            if not all(map(math.isfinite, figures)):
                 raise DivergenceError(
                     f"training the {name} reached NaN after {self.steps + done * settings.steps_per_update} steps; "
                     "no score was written. Try a lower learning rate"
                 )
             done += 1
-            self._snapshot(team, self.steps + done * settings.steps_per_update, settings.steps_per_update)
+            reached = self.steps + done * settings.steps_per_update
+            self._snapshot(team, reached, settings.steps_per_update)
+            if self.curve and team in explorers:
+                self.curve.add(figures[len(observers) :], reached, self.make_task.spec)
             for observer in observers if done == updates else ():
                 observer.forget_rollouts()
             if done == updates or time.monotonic() - saved_at >= interval:
@@ -106,7 +114,7 @@ class Trainer:
                 self._save(checkpoint, observers, arena, done, seconds)
                 saved_at = time.monotonic()
                 interval = CHECKPOINT_SECONDS * max(1, (saved_at - paused_at) / SLOW_SAVE_SECONDS)
-            self.on_progress(self.steps + done * settings.steps_per_update)
+            self.on_progress(reached)
 
         spent = updates * settings.steps_per_update
         self.steps, self.seconds = self.steps + spent, self.seconds + seconds
@@ -122,7 +130,8 @@ class Trainer:
             state = prefixed("arena", arena.state()) | prefixed("snapshots", self.snapshots)
             for index, observer in enumerate(observers):
                 state |= prefixed(str(index), observer.state())
-            save_tensors(path, state, {"updates": updates, "seconds": seconds})
+            curve = self.curve and self.curve.model_dump()
+            save_tensors(path, state, {"updates": updates, "seconds": seconds, "curve": curve})
 
     def _resume(self, path: Path | None, observers: list[Observer], arena: Arena) -> tuple[int, float]:
         if not (path and path.exists()):
@@ -132,4 +141,5 @@ class Trainer:
             observer.restore(under(str(index), state))
         arena.restore(under("arena", state))
         self.snapshots = under("snapshots", state)
+        self.curve = description["curve"] and Curve(**description["curve"])
         return description["updates"], description["seconds"]

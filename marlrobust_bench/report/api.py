@@ -1,25 +1,68 @@
-"""`report`: the records in some folders, as one text."""
+"""`report`: the records in some folders, as one text and as figures."""
 
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 
-from marlrobust_bench.errors import UsageError, unknown
-from marlrobust_bench.report.formats import FORMATS
-from marlrobust_bench.report.rows import find_records, make_rows
+from marlrobust_bench.errors import DamageWarning, UsageError, unknown
+from marlrobust_bench.manifest import MANIFEST, VERIFICATION
+from marlrobust_bench.report.formats import FORMATS, SUFFIXES
+from marlrobust_bench.report.reading import find_records
+from marlrobust_bench.report.tables import Report
 from marlrobust_bench.results import RECORD_SUFFIX
 
 
-def make_report(*folders: str | Path, format: str = "table", output: str | Path | None = None) -> str:
-    """The table of every record in `folders` (by default `runs`), also written to `output` if that is given."""
+def make_report(
+    *folders: str | Path,
+    format: str | None = None,
+    output: str | Path | None = None,
+    against: str = "none",
+    figures: str | Path | None = None,
+    tensorboard: str | Path | None = None,
+    wrote: Callable[[Path], None] = lambda path: None,
+) -> str:
+    """The boards of every record in `folders` (by default `runs`), also written to `output` if that is given.
+
+    The options are those of `mrbench report`. A record that cannot be read is left out, with a `DamageWarning`.
+    """
+    format = format or SUFFIXES.get(Path(output or "").suffix.lower(), "table")
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
-    if str(output).endswith((RECORD_SUFFIX, ".safetensors")):
+    if str(output).endswith((RECORD_SUFFIX, ".safetensors", MANIFEST, VERIFICATION)):
         raise UsageError(f"{output} is named like a run's own file; choose another --output")
-    text = FORMATS[format](make_rows(find_records(Path(folder).expanduser() for folder in folders or ["runs"])))
-    if output is not None:
+    found = find_records(Path(folder).expanduser() for folder in folders or ["runs"])
+    defenses = {record.defense for record in found.files.values()}
+    if against != "none" and Path(against).name not in defenses:
+        raise unknown("defense to compare with", against, sorted(defenses))
+    for problem in found.damaged:
+        warnings.warn(f"left out: {problem}", DamageWarning, stacklevel=2)
+    report = Report.of(found.files.values(), Path(against).name, found.status, found.damaged)
+    text = FORMATS[format](report)
+
+    def write_text(path: Path) -> list[Path]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+        return [path]
+
+    def draw(folder: Path) -> list[Path]:
+        from marlrobust_bench.report.plots import draw_figures
+
+        return draw_figures(report.boards, folder)
+
+    def log(folder: Path) -> list[Path]:
+        from marlrobust_bench.report.tensorboard import write_events
+
+        return write_events(report.boards, folder)
+
+    for option, place, write in (
+        ("output", output, write_text),
+        ("figures", figures, draw),
+        ("tensorboard", tensorboard, log),
+    ):
         try:
-            path = Path(output).expanduser()
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, "utf-8")
+            paths = [] if place is None else write(Path(place).expanduser())
         except OSError as error:
-            raise UsageError(f"cannot write to {output}: {error.strerror}; choose another --output") from None
+            raise UsageError(f"cannot write to {place}: {error.strerror}; choose another --{option}") from None
+        for path in paths:
+            wrote(path)
     return text

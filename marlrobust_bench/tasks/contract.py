@@ -10,6 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.compute.records import map_tensors
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import ScoreUnit
@@ -43,6 +44,10 @@ class TaskSpec:
     """Whether a step stays on the device, and so can be part of a CUDA graph."""
     engine: str | None = None
     """The outside program that plays the task, with its version."""
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(*(getattr(self, name) for name in Sizes._fields))
 
     @property
     def score_unit(self) -> ScoreUnit:

@@ -90,6 +90,12 @@ class Simulator(Task):
         self._actions.copy_(actions)
         self._launch()
 
+    def world_after(self, actions: Tensor) -> Any:
+        """Plays one step and restarts nothing, to show how an episode ends. The task is of no use afterwards."""
+        self.now.clock.add_(1)
+        bind(self._rules.play, self.envs, self.device, self.world, self.now, actions.contiguous(), self._counters)()
+        return self.world
+
     def tensors(self) -> dict[str, Tensor]:
         return dict(
             [*named_tensors(self.world, "world"), *named_tensors(self.now, "now"), ("counters", self._counters)]

@@ -25,6 +25,8 @@ class Blueprint(BaseModel):
     cape: CapeSettings | None = None
     ensemble: EnsembleSettings | None = None
     filters: FilterSettings | None = None
+    own_code: bool = False
+    """Whether the team has parts that only its author's code can build."""
 
     @classmethod
     def of(cls, comm: str, sizes: Sizes, team: TeamSettings, *extras: Section | None) -> Self:

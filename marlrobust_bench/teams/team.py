@@ -56,6 +56,8 @@ class Team(Player):
     """With a `heard_size` of 0, memory holds an agent's own history only, and a forgery cannot outlast its step."""
 
     message_size = 0
+    capturable: ClassVar[bool] = True
+    """Whether its step never makes the host wait, and so can be part of a CUDA graph."""
     asks: ClassVar[bool] = False
     """Whether gates are the receivers' requests, which no sender can open."""
     taught_apart: ClassVar[tuple[str, ...]] = ("insight", "guard")
@@ -89,6 +91,10 @@ class Team(Player):
         own = self._recur(self._embedded(obs, codes), own)
         features = self.features_of(own[..., self.heard_size :], obs)
         return features, own if codes is None else torch.cat([own, codes, history], -1)
+
+    def encode_as(self, slots: Tensor, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """What the agents in `slots` would make of these observations. Built-in agents are all alike."""
+        return self.encode(obs, memory)
 
     def _embedded(self, obs: Tensor, codes: Tensor | None) -> Tensor:
         if codes is not None and self.insight and self.insight.shown:

@@ -12,7 +12,7 @@ from marlrobust_bench.attacks.suites import HEURISTIC, PGD
 from marlrobust_bench.attacks.white_box import WhiteBoxDeceiver, WhiteBoxForger, corner_search, projected_ascent
 from marlrobust_bench.benchmark.flags import hidden_gradient_flags
 from marlrobust_bench.benchmark.plan import make_plan
-from marlrobust_bench.benchmark.record_job import untrained_attempts
+from marlrobust_bench.benchmark.trial import untrained_tries
 from marlrobust_bench.settings.teams import EnsembleSettings, FilterSettings
 from marlrobust_bench.teams.channel import Tampering, deliver
 from marlrobust_bench.teams.ensemble import Ensemble
@@ -146,7 +146,8 @@ def test_a_defense_that_only_hides_its_gradients_is_flagged_and_gains_nothing(tr
     fake, settings = copy.deepcopy(trained), make_plan().settings
     fake.guard = Rounding()
     honest, hidden = (
-        list(untrained_attempts(PGD, team, episodes(RENDEZVOUS, 200), settings)) for team in (trained, fake)
+        [each.played(team, episodes(RENDEZVOUS, 200)) for each in untrained_tries(PGD, team, RENDEZVOUS, settings)]
+        for team in (trained, fake)
     )
 
     def lowest(attempts, names):

@@ -22,7 +22,7 @@ SUITES = {name: entry.load() for name, entry in ATTACKS.entries.items()}
 def new_team(size, track, **options):
     plan = make_plan(task=SIZES[size][track], track=track, **options)
     maker = plan.task_maker(CPU)
-    return plan, maker, plan.blueprint(maker.spec).build()
+    return plan, maker, plan.new_team(maker.spec.sizes)
 
 
 def measure_updates(measure, maker, team, threat, learner):

@@ -118,7 +118,7 @@ def test_the_prior_learns_to_ask_only_where_a_teammates_action_matters():
     influence = InfluenceSettings(quantile=5 / 6, confidence=0.5, sharpness=1, updates=2, regulariser=0)
     team = I2cTeam(make_task.spec, TeamSettings(hidden=16, influence=influence))
     learner = make_learner(team, PpoSettings(length=2, epochs=1, learning_rate=1e-9), make_task)
-    Trainer(make_task, seed=0).train(learner, team, None, 200 * 128, (0, 1))
+    Trainer(make_task, seed=0).train(learner, team, None, 260 * 128, (0, 1))
     bystander, partner = team.prior(torch.eye(2)).sigmoid()
     assert bystander.max() < 0.2 < 0.6 < partner.min()
 

@@ -28,7 +28,7 @@ class Printer(Observer):
 
 
 with one_thread(), seeded_weights(int(seed)):
-    team = plan.blueprint(make_task.spec).build()
+    team = plan.new_team(make_task.spec.sizes)
     learner = make_learner(team, plan.team_learner, make_task)
     Trainer(make_task, int(seed)).train(
         learner, team, None, plan.settings.team.steps, (0, 1), [Lesson(Printer(), 0, 1)]

@@ -1,0 +1,116 @@
+"""Who does the jobs: this process, or one single-threaded process a core."""
+
+import os
+import signal
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+import loky
+from loky.backend import get_context
+
+from marlrobust_bench.benchmark.jobs import Job
+
+REPORT_SECONDS = 0.2
+Advanced = Callable[[str, int], None]
+
+
+class Crew(ABC):
+    size: int
+    deaths: tuple[type[Exception], ...] = ()
+    """What a job's future raises when its worker was killed."""
+
+    @abstractmethod
+    def start(self, job: Job, label: str, wait: bool) -> Future[bool]:
+        """The future of `job.run`. At most `size` are asked for at once."""
+
+    def report(self) -> None:  # noqa: B027
+        """Pass on how far the jobs have come."""
+
+    def close(self) -> None:  # noqa: B027
+        """Stop whatever still runs."""
+
+
+class ThisProcess(Crew):
+    size = 1
+
+    def __init__(self, advanced: Advanced) -> None:
+        self._advanced = advanced
+
+    def start(self, job: Job, label: str, wait: bool) -> Future[bool]:
+        future: Future[bool] = Future()
+        try:
+            future.set_result(job.run(partial(self._advanced, label), wait))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+class _Worker:
+    """A pool of one, so that its death takes no other job along.
+
+    Loky, unlike multiprocessing, does not run the caller's script again.
+    """
+
+    def __init__(self) -> None:
+        self.reports = get_context().SimpleQueue()
+        self.pool = loky.ProcessPoolExecutor(
+            1, initializer=_start_worker, initargs=(self.reports, os.getpid()), env={"OMP_NUM_THREADS": "1"}
+        )
+        self.future: Future[bool] | None = None
+
+
+class Processes(Crew):
+    deaths = (loky.BrokenProcessPool,)
+
+    def __init__(self, size: int, advanced: Advanced) -> None:
+        self.size, self._advanced = size, advanced
+        self._workers = [_Worker() for _ in range(size)]
+
+    def start(self, job: Job, label: str, wait: bool) -> Future[bool]:
+        index, worker = next((i, each) for i, each in enumerate(self._workers) if not each.future or each.future.done())
+        try:
+            future: Future[bool] = worker.pool.submit(_run_in_worker, job, label, wait)
+        except self.deaths:
+            worker.pool.shutdown(kill_workers=True)
+            self._workers[index] = _Worker()
+            return self.start(job, label, wait)
+        worker.future = future
+        return future
+
+    def report(self) -> None:
+        for worker in self._workers:
+            while not worker.reports.empty():
+                self._advanced(*worker.reports.get())
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.pool.shutdown(kill_workers=True)
+
+
+def local_crew(workers: int, jobs: int, advanced: Advanced) -> Crew:
+    return Processes(min(workers, jobs), advanced) if min(workers, jobs) > 1 else ThisProcess(advanced)
+
+
+_reports: Any = None
+
+
+def _start_worker(reports: Any, parent: int) -> None:
+    global _reports
+    _reports = reports
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C and stops its workers
+
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(REPORT_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _run_in_worker(job: Job, label: str, wait: bool) -> bool:
+    return job.run(lambda steps: _reports.put((label, steps)), wait)

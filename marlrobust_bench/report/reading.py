@@ -1,0 +1,63 @@
+"""Finding records. A damaged one is named and left out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from marlrobust_bench.errors import UsageError
+from marlrobust_bench.manifest import MANIFEST, VERIFICATION, Verification, read_model, record_digest
+from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
+
+SELF_REPORTED, VERIFIED = "self-reported", "verified"
+
+
+@dataclass
+class Found:
+    files: dict[Path, Record] = field(default_factory=dict)
+    damaged: list[str] = field(default_factory=list)
+    """What is wrong with each file that could not be read."""
+    _statuses: dict[tuple[str, str, float], str] = field(default_factory=dict)
+
+    def status(self, record: Record) -> str:
+        """Empty for a record that is part of no submission. A copy of it in a run folder has the same."""
+        return self._statuses.get(_result(record), "")
+
+    def note_submissions(self) -> None:
+        folders = {file.absolute().parent.parent for file in self.files}
+        verified = {folder: self._verified(folder) for folder in folders if (folder / MANIFEST).exists()}
+        for file, record in self.files.items() if verified else ():
+            digests = verified.get(file.absolute().parent.parent)
+            if digests is not None and self.status(record) != VERIFIED:
+                checked = digests.get(file.name) == record_digest(file)
+                self._statuses[_result(record)] = VERIFIED if checked else SELF_REPORTED
+
+    def _verified(self, folder: Path) -> dict[str, str]:
+        try:
+            return read_model(Verification, folder / VERIFICATION).records if (folder / VERIFICATION).exists() else {}
+        except UsageError as error:
+            self.damaged.append(str(error))
+            return {}
+
+
+def _result(record: Record) -> tuple[str, str, float]:
+    return record.team.sha256, record.attack, record.score
+
+
+def find_records(places: Iterable[Path]) -> Found:
+    """Every record in or below these folders. A record's own file may be named too."""
+    found = Found()
+    for place in places:
+        if not place.exists():
+            raise UsageError(f"{place} does not exist; name a folder that 'mrbench run' wrote to")
+        files = [place] if place.is_file() else sorted(place.rglob(f"[!.]*{RECORD_SUFFIX}"))
+        if not files:
+            raise UsageError(f"no records in {place}; 'mrbench run' writes them")
+        for file in files:
+            try:
+                found.files[file] = read_record(file)
+            except (UsageError, OSError) as error:
+                found.damaged.append(str(error))
+    if not found.files:
+        raise UsageError(found.damaged[0])
+    found.note_submissions()
+    return found

@@ -1,0 +1,1 @@
+"""Packing an entry for the leaderboards, and verifying one."""

@@ -1,0 +1,71 @@
+"""`sweep`: every cell of a file."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from marlrobust_bench.benchmark.requests import Request
+from marlrobust_bench.benchmark.running import FOLDERS, count_workers, make_writable, workspace
+from marlrobust_bench.benchmark.watcher import Watcher
+from marlrobust_bench.errors import UsageError
+from marlrobust_bench.results import Record, read_record
+from marlrobust_bench.sweeps.cells import Cells, Mishap, by_team, options_of, parse_shard
+from marlrobust_bench.sweeps.file import SweepFile
+
+if TYPE_CHECKING:
+    from marlrobust_bench.benchmark.record_job import RecordJob
+
+
+class Sweep(NamedTuple):
+    records: list[Record]
+    skipped: list[Mishap]
+    """Combinations that have no meaning."""
+    failed: list[Mishap]
+
+
+def sweep(
+    file: str | Path,
+    *,
+    shard: str | None = None,
+    ray: str | None = None,
+    dry_run: bool = False,
+    device: str = "auto",
+    out: str | Path = "runs",
+    workers: int | None = None,
+    watcher: Watcher | None = None,
+) -> Sweep:
+    """Make the records that `out` lacks, and return all of the file's. The options are those of `mrbench sweep`."""
+    part, watcher = parse_shard("0/1" if shard is None else shard), watcher or Watcher()
+    cells = Cells.of(SweepFile(Path(file).expanduser()))
+
+    from marlrobust_bench.benchmark.crews import local_crew
+    from marlrobust_bench.benchmark.scheduler import complete, missing_jobs
+    from marlrobust_bench.sweeps.cluster import RayCluster
+    from marlrobust_bench.sweeps.estimate import estimate_seconds
+
+    space = workspace(out, device)
+    if not (every := cells.goals(space)) and not cells.failed:
+        raise UsageError(f"no cell of {file} can run: {cells.skipped[0].reason}")
+    goals = by_team(every, *part)
+    jobs = missing_jobs(goals)
+    size = count_workers(workers, space, "quick" if any(goal.plan.budget != "smoke" for goal in goals) else "smoke")
+    if not dry_run:
+        make_writable(Path(out), *FOLDERS)
+    records = []
+    with closing(RayCluster(ray, space, workers) if ray else local_crew(size, len(jobs), watcher.advanced)) as crew:
+        finished = sum(goal.path not in jobs for goal in goals)
+        watcher.estimated(len(goals), finished, estimate_seconds(jobs.values(), crew.size), crew.size)
+        for goal, error in () if dry_run else complete(goals, jobs, crew, watcher, carry_on=True):
+            try:
+                if error:
+                    raise error
+                records.append(read_record(goal.path))
+            except Exception as failure:
+                cells.failed.append(_mishap(goal, failure))
+            else:
+                watcher.recorded(records[-1])
+    return Sweep(records, cells.skipped, cells.failed)
+
+
+def _mishap(goal: "RecordJob", error: Exception) -> Mishap:
+    return Mishap.of(options_of(Request(goal.plan, [goal.attack], [goal.plan.seed])), error)

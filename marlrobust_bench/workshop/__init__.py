@@ -1,0 +1,1 @@
+"""Starting a method of your own, and finding its faults."""

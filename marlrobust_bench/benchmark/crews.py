@@ -8,12 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import loky
 from loky.backend import get_context
 
-from marlrobust_bench.benchmark.jobs import Job
+if TYPE_CHECKING:
+    from marlrobust_bench.benchmark.jobs import Job
 
 REPORT_SECONDS = 0.2
 Advanced = Callable[[str, int], None]
@@ -25,7 +27,7 @@ class Crew(ABC):
     """What a job's future raises when its worker was killed."""
 
     @abstractmethod
-    def start(self, job: Job, label: str, wait: bool) -> Future[bool]:
+    def start(self, job: "Job", label: str, wait: bool) -> Future[bool]:
         """The future of `job.run`. At most `size` are asked for at once."""
 
     def report(self) -> None:  # noqa: B027
@@ -41,7 +43,7 @@ class ThisProcess(Crew):
     def __init__(self, advanced: Advanced) -> None:
         self._advanced = advanced
 
-    def start(self, job: Job, label: str, wait: bool) -> Future[bool]:
+    def start(self, job: "Job", label: str, wait: bool) -> Future[bool]:
         future: Future[bool] = Future()
         try:
             future.set_result(job.run(partial(self._advanced, label), wait))
@@ -50,7 +52,7 @@ class ThisProcess(Crew):
         return future
 
 
-class _Worker:
+class Worker:
     """A pool of one, so that its death takes no other job along.
 
     Loky, unlike multiprocessing, does not run the caller's script again.
@@ -63,21 +65,28 @@ class _Worker:
         )
         self.future: Future[bool] | None = None
 
+    def warm_up(self) -> None:
+        """Start the process now, so that it imports torch while the caller does."""
+        self.pool.submit(_import_jobs)
+
+    def close(self) -> None:
+        self.pool.shutdown(kill_workers=True)
+
 
 class Processes(Crew):
     deaths = (loky.BrokenProcessPool,)
 
-    def __init__(self, size: int, advanced: Advanced) -> None:
+    def __init__(self, size: int, advanced: Advanced, first: Worker | None) -> None:
         self.size, self._advanced = size, advanced
-        self._workers = [_Worker() for _ in range(size)]
+        self._workers = [first or Worker(), *(Worker() for _ in range(size - 1))]
 
-    def start(self, job: Job, label: str, wait: bool) -> Future[bool]:
+    def start(self, job: "Job", label: str, wait: bool) -> Future[bool]:
         index, worker = next((i, each) for i, each in enumerate(self._workers) if not each.future or each.future.done())
         try:
             future: Future[bool] = worker.pool.submit(_run_in_worker, job, label, wait)
         except self.deaths:
-            worker.pool.shutdown(kill_workers=True)
-            self._workers[index] = _Worker()
+            worker.close()
+            self._workers[index] = Worker()
             return self.start(job, label, wait)
         worker.future = future
         return future
@@ -89,11 +98,15 @@ class Processes(Crew):
 
     def close(self) -> None:
         for worker in self._workers:
-            worker.pool.shutdown(kill_workers=True)
+            worker.close()
 
 
-def local_crew(workers: int, jobs: int, advanced: Advanced) -> Crew:
-    return Processes(min(workers, jobs), advanced) if min(workers, jobs) > 1 else ThisProcess(advanced)
+def local_crew(workers: int, jobs: int, advanced: Advanced, first: Worker | None = None) -> Crew:
+    if min(workers, jobs) > 1:
+        return Processes(min(workers, jobs), advanced, first)
+    if first:
+        first.close()
+    return ThisProcess(advanced)
 
 
 _reports: Any = None
@@ -112,5 +125,9 @@ def _start_worker(reports: Any, parent: int) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _run_in_worker(job: Job, label: str, wait: bool) -> bool:
+def _import_jobs() -> None:
+    import_module("marlrobust_bench.benchmark.record_job")
+
+
+def _run_in_worker(job: "Job", label: str, wait: bool) -> bool:
     return job.run(lambda steps: _reports.put((label, steps)), wait)

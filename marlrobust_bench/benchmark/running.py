@@ -16,6 +16,7 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import Record, read_record
 
 if TYPE_CHECKING:
+    from marlrobust_bench.benchmark.crews import Worker
     from marlrobust_bench.benchmark.jobs import Job, Workspace
     from marlrobust_bench.benchmark.record_job import RecordJob
 
@@ -26,17 +27,20 @@ def run_requests(
     requests: Sequence[Request], device: str, out: str | Path, workers: int | None, watcher: Watcher | None
 ) -> list[Record]:
     """One record for each request, seed and attack. All are checked before any is begun, and share the workers."""
-    space, watcher = workspace(out, device), watcher or Watcher()
-    workers = count_workers(workers, space, requests[0].plan.budget)
-    goals = [goal for request in requests for goal in goals_of(request, space)]
-    make_writable(Path(out), *FOLDERS)
+    from marlrobust_bench.benchmark.crews import Worker
 
-    for request in requests:
-        watcher.chose(request.choices | {"device": space.device.type})
-    records = []
-    for job in run_jobs(goals, workers, watcher):
-        records.append(read_record(job.path))
-        watcher.recorded(records[-1])
+    watcher, budget, records = watcher or Watcher(), requests[0].plan.budget, []
+    with closing(Worker()) as first:
+        if count_workers(workers, device, budget) > 1:
+            first.warm_up()
+        space = workspace(out, device)
+        goals = [goal for request in requests for goal in goals_of(request, space)]
+        make_writable(Path(out), *FOLDERS)
+        for request in requests:
+            watcher.chose(request.choices | {"device": space.device.type})
+        for job in run_jobs(goals, count_workers(workers, space.device.type, budget), watcher, first):
+            records.append(read_record(job.path))
+            watcher.recorded(records[-1])
     return records
 
 
@@ -57,13 +61,13 @@ def goals_of(request: Request, space: "Workspace") -> list["RecordJob"]:
     return goals
 
 
-def run_jobs(goals: Sequence["Job"], workers: int, watcher: Watcher) -> Iterator["Job"]:
+def run_jobs(goals: Sequence["Job"], workers: int, watcher: Watcher, first: "Worker | None" = None) -> Iterator["Job"]:
     """Yield each goal, in order, as soon as it is done."""
     from marlrobust_bench.benchmark.crews import local_crew
     from marlrobust_bench.benchmark.scheduler import complete, missing_jobs
 
     jobs = missing_jobs(goals)
-    with closing(local_crew(workers, len(jobs), watcher.advanced)) as crew:
+    with closing(local_crew(workers, len(jobs), watcher.advanced, first)) as crew:
         for goal, _ in complete(goals, jobs, crew, watcher):
             yield goal
 
@@ -75,7 +79,7 @@ def run_pool(
     from marlrobust_bench.benchmark.pools import publish_pool, read_manifest
 
     space = workspace(out, device)
-    workers = count_workers(workers, space, plan.budget)
+    workers = count_workers(workers, space.device.type, plan.budget)
     job = PoolJob.for_task(space, replace(plan, engine=plan.task_maker(space.device).spec.engine))
     job.check()
     read_manifest(output.expanduser())
@@ -96,13 +100,13 @@ def workspace(out: str | Path, device: str) -> "Workspace":
     return Workspace(Path(out).expanduser().absolute(), resolve_device(device))
 
 
-def count_workers(asked: int | None, space: "Workspace", budget: str) -> int:
+def count_workers(asked: int | None, device: str, budget: str) -> int:
     import loky
 
     if asked is not None and asked < 1:
         raise UsageError(f"workers must be at least 1, got {asked}")
     # A smoke run ends before a worker has started.
-    return asked or (1 if space.device.type == "cuda" or budget == "smoke" else loky.cpu_count())
+    return asked or (1 if device == "cuda" or budget == "smoke" else loky.cpu_count())
 
 
 def make_writable(folder: Path, *parts: str, option: str = "--out") -> None:

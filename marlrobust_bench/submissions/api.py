@@ -79,7 +79,7 @@ def verify(
     records, unreadable = read_records(folder)
     try:
         _reject(folder, [*unreadable, *broken_rules(folder, manifest, records)])
-        workers = count_workers(workers, space, next(iter(records.values())).budget)
+        workers = count_workers(workers, space.device.type, next(iter(records.values())).budget)
         code = code_file(folder, manifest)
         if code and not (trust(code) if callable(trust) else trust):
             raise UsageError(f"verifying {folder} would run the submitter's code, {code}; read it, then pass --trust")

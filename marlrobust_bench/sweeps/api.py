@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from marlrobust_bench.benchmark.record_job import RecordJob
 
 
+FEW_CELLS = 6  # at `smoke`, these end before a worker has started
+
+
 class Sweep(NamedTuple):
     records: list[Record]
     skipped: list[Mishap]
@@ -48,7 +51,8 @@ def sweep(
         raise UsageError(f"no cell of {file} can run: {cells.skipped[0].reason}")
     goals = by_team(every, *part)
     jobs = missing_jobs(goals)
-    size = count_workers(workers, space, "quick" if any(goal.plan.budget != "smoke" for goal in goals) else "smoke")
+    brief = len(goals) <= FEW_CELLS and all(goal.plan.budget == "smoke" for goal in goals)
+    size = count_workers(workers, space.device.type, "smoke" if brief else "quick")
     if not dry_run:
         make_writable(Path(out), *FOLDERS)
     records = []

@@ -1,11 +1,7 @@
 """MADDPG (Lowe et al. 2017) for discrete actions, and M3DDPG's minimax step (Li et al. 2019)."""
 
-from collections.abc import Callable
-from functools import partial
-
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from marlrobust_bench.compute.random import RandomStream
 from marlrobust_bench.learners.off_policy import Chunks, OffPolicy
@@ -14,12 +10,15 @@ from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.player import Player, linear, masked_mean
 from marlrobust_bench.teams.policies import Categorical, one_hot
 
-Value = Callable[[Tensor], Tensor]
-"""From the joint action that each agent i assumes, [i, time, env, j, action], to Q_i, [i, time, env]."""
+LARGE_TEAM = 12  # beyond it, the slopes of all agents at once no longer fit a CPU's cache
 
 
 class JointCritic(nn.Module):
-    """Q_i(state, joint action), with weights shared between agents."""
+    """Q_i(state, joint action), with weights shared between agents.
+
+    Its first layer's sum, the drive, is linear in the actions. Working on drives, [i, time, env, hidden], saves a
+    copy of the joint action for every agent i.
+    """
 
     def __init__(self, spec: TaskSpec, context_size: int, hidden: int) -> None:
         super().__init__()
@@ -28,32 +27,46 @@ class JointCritic(nn.Module):
         self.identity = nn.Parameter(torch.zeros(spec.agents, 1, 1, hidden))
         self.head = nn.Sequential(nn.ReLU(), linear(hidden, hidden), nn.ReLU(), linear(hidden, 1, 0.1))
 
-    def forward(self, situation: Tensor) -> Value:
-        """The state is embedded once, for several joint actions."""
-        return partial(self._value, self.state(situation) + self.identity)
+    def drive(self, situation: Tensor, actions: Tensor) -> Tensor:
+        drive: Tensor = self.state(situation) + self.actions(actions.flatten(-2)) + self.identity
+        return drive
 
-    def _value(self, embedded: Tensor, actions: Tensor) -> Tensor:
-        value: Tensor = self.head(embedded + self.actions(actions.flatten(-2)))
+    def forward(self, drive: Tensor) -> Tensor:
+        value: Tensor = self.head(drive)
         return value[..., 0]
 
+    def slopes(self, drive: Tensor) -> Tensor:
+        """dQ_i / d drive_i, as a constant, so that no loss built on it reaches the critic."""
+        with torch.enable_grad():
+            drive = drive.detach().requires_grad_()
+            return torch.autograd.grad(self(drive).sum(), drive)[0]
 
-def slopes(value: Value, actions: Tensor) -> Tensor:
-    """dQ_i / da_j, as a constant, so that no loss built on it reaches the critic."""
-    with torch.enable_grad():
-        actions = actions.detach().requires_grad_()
-        return torch.autograd.grad(value(actions).sum(), actions)[0]
+    @torch.no_grad()
+    def worst_case(self, drive: Tensor, movable: Tensor, step: float) -> Tensor:
+        """M3DDPG's Eq. 16: the drive once each movable action, [i, time, env, j], has moved by `step` down Q_i."""
+        if not step:
+            return drive
+        slopes, agents = self.slopes(drive), len(drive)
+        blocks = agents if agents > LARGE_TEAM and drive.is_cpu else 1
+        shifts = []
+        for slope, moves in zip(slopes.chunk(blocks), movable.chunk(blocks), strict=True):
+            by_action = (slope @ self.actions.weight).unflatten(-1, (agents, -1))
+            by_action *= (moves / torch.linalg.vector_norm(by_action, dim=-1).clamp(min=1e-12))[..., None]
+            shifts.append(self.actions(by_action.flatten(-2)))
+        return drive - step * torch.cat(shifts)
 
-
-def worst_case(value: Value, actions: Tensor, movable: Tensor, step: float) -> Tensor:
-    """M3DDPG's Eq. 16: each movable action, [i, time, env, j], moves by `step` down agent i's critic."""
-    if not step:
-        return actions
-    actions = actions.expand(*movable.shape, -1)
-    return actions - step * functional.normalize(slopes(value, actions), dim=-1) * movable[..., None]
+    @torch.no_grad()
+    def own_slopes(self, drive: Tensor, change: Tensor, movable: Tensor, step: float) -> Tensor:
+        """dQ_i / da_i, [time, env, i, action], in the worst case, once i alone has added its `change` to its action."""
+        weights = self.actions.weight.unflatten(-1, change.shape[-2:])
+        drive = drive + torch.einsum("teia,hia->iteh", change, weights)
+        return torch.einsum("iteh,hia->teia", self.slopes(self.worst_case(drive, movable, step)), weights)
 
 
 class Maddpg(OffPolicy):
     settings: MaddpgSettings
+    critic: JointCritic
+    target_critic: JointCritic
 
     def __init__(self, player: Player, spec: TaskSpec, settings: MaddpgSettings, device: torch.device) -> None:
         super().__init__(player, JointCritic(spec, player.context_size, settings.critic_hidden), settings, device)
@@ -63,7 +76,7 @@ class Maddpg(OffPolicy):
 
     def loss(self, chunks: Chunks) -> Tensor:
         """An agent that is absent or a traitor is part of the environment: the critic sees zeros for its action."""
-        turn, settings = chunks.turn, self.settings
+        turn, situation, settings = chunks.turn, chunks.situation, self.settings
         policy, own_loss = self.player.replay(turn.inputs)
         assert isinstance(policy, Categorical)
         active, agents = turn.active[..., None], self.player.units
@@ -74,17 +87,18 @@ class Maddpg(OffPolicy):
             return one_hot(action, actions) * active
 
         with torch.no_grad():
-            stale, later = self.target_player.replay(turn.inputs).policy, self.target_critic(chunks.situation)
+            stale = self.target_player.replay(turn.inputs).policy
             assert isinstance(stale, Categorical)
-            following = encoded(self._perturbed(stale).argmax(-1))
-            targets, known = self.targets(chunks, later(worst_case(later, following, teammates, self.minimax)))
-        value, taken = self.critic(chunks.situation), encoded(turn.action)
-        critic_loss = masked_mean((value(taken) - targets).square().mean(0), known)
+            later = self.target_critic.drive(situation, encoded(self._perturbed(stale).argmax(-1)))
+            later = self.target_critic.worst_case(later, teammates, self.minimax)
+            targets, known = self.targets(chunks, self.target_critic(later))
+        taken = encoded(turn.action)
+        drive = self.critic.drive(situation, taken)
+        critic_loss = masked_mean((self.critic(drive) - targets).square().mean(0), known)
 
         # Straight-through Gumbel-softmax: the critic is asked about a real action, and the gradient is the softmax's.
         perturbed = self._perturbed(policy)
-        assumed = encoded(perturbed.argmax(-1)).where(own[..., None], taken)
-        slope = slopes(value, worst_case(value, assumed, teammates, self.minimax)).diagonal(0, 0, -2).mT
+        slope = self.critic.own_slopes(drive, encoded(perturbed.argmax(-1)) - taken, teammates, self.minimax)
         gain = (slope * perturbed.softmax(-1)).sum(-1)
         penalty = settings.logit_penalty * policy.preferences.where(turn.inputs.legal, 0.0).square().mean(-1)
         return critic_loss + masked_mean(penalty - gain, turn.active) + own_loss(turn.action)

@@ -3,25 +3,36 @@ import torch
 from support import CPU, CUES, arena_for, collect, episodes, lively_team, maker, scrambled
 
 from marlrobust_bench.learners.factory import make_learner
-from marlrobust_bench.learners.maddpg import Maddpg, worst_case
+from marlrobust_bench.learners.maddpg import JointCritic, Maddpg
 from marlrobust_bench.learners.off_policy import Chunks
 from marlrobust_bench.learners.qmix import minimax_values
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.settings.learners import MaddpgSettings, QmixSettings
 from marlrobust_bench.settings.teams import TeamSettings
+from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.silent import SilentTeam
 
 
-def test_each_teammates_action_moves_by_the_step_and_a_linear_critic_falls_by_its_slopes():
-    weights, actions = torch.randn(3, 1, 1, 3, 4).double(), torch.rand(2, 5, 3, 4).double()
-    teammates = ~torch.eye(3, dtype=torch.bool)[:, None, None, :].expand(3, 2, 5, 3)
+@pytest.mark.parametrize("agents", [3, 13])
+def test_the_critics_slopes_are_those_of_equation_16_on_the_joint_action(agents):
+    spec = TaskSpec(agents=agents, obs_size=1, state_size=6, actions=4, horizon=1)
+    critic, state = scrambled(JointCritic(spec, 0, 16)).double(), torch.randn(2, 5, 6).double()
+    taken, change = torch.rand(2, 2, 5, agents, 4).double()
+    own = torch.eye(agents, dtype=torch.bool)[:, None, None, :].expand(-1, 2, 5, -1)
+    teammates = ~own & (torch.rand(2, 5, agents) < 0.8)
 
-    def value(joint):
-        return (weights * joint).sum((-2, -1))
+    def slopes(joint):
+        joint = joint.detach().requires_grad_()
+        return torch.autograd.grad(critic(critic.drive(state, joint)).sum(), joint)[0]
 
-    worst = worst_case(value, actions, teammates, 0.1)
-    torch.testing.assert_close((worst - actions).norm(dim=-1), 0.1 * teammates.double())
-    torch.testing.assert_close(value(actions) - value(worst), 0.1 * (weights.norm(dim=-1) * teammates).sum(-1))
+    assumed = taken + change * own[..., None]
+    worst = assumed - 0.1 * torch.nn.functional.normalize(slopes(assumed), dim=-1) * teammates[..., None]
+    torch.testing.assert_close(
+        critic.worst_case(critic.drive(state, assumed), teammates, 0.1), critic.drive(state, worst)
+    )
+    own_slopes = critic.own_slopes(critic.drive(state, taken), change, teammates, 0.1)
+    torch.testing.assert_close(own_slopes, slopes(worst).diagonal(0, 0, -2).mT)
+    assert critic(critic.drive(state, worst)).mean() < critic(critic.drive(state, assumed)).mean()
 
 
 def test_minimax_values_by_hand():

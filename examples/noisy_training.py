@@ -3,13 +3,13 @@
 mrbench run --defense examples/noisy_training.py --attack learned --set defense.senders=1
 """
 
-from marlrobust_bench import Defense, TrainingContext
+from marlrobust_bench import Defense, Section, TrainingContext
 from marlrobust_bench.arena.threats import Forge
 from marlrobust_bench.attacks.scripted import extreme_values
 
 
 class NoisyTraining(Defense):
-    class Settings(Defense.Settings):
+    class Settings(Section):
         senders: int = 2
         """Senders that say random things during training."""
 

@@ -104,8 +104,11 @@ def _matrix(board: Board) -> Figure | None:
     shades = np.asarray(image.norm(means))
     for (row, column), mean in np.ndenumerate(means):
         if not np.isnan(mean):
-            ink, weight = "black" if shades[row, column] > 0.6 else "white", "bold" * (mean == np.nanmin(means[row]))
-            axes.text(column, row, f"{mean:.0f}", ha="center", va="center", color=ink, size=8, weight=weight or None)
+            ink, weight = (
+                "black" if shades[row, column] > 0.6 else "white",
+                "bold" if mean == np.nanmin(means[row]) else "normal",
+            )
+            axes.text(column, row, f"{mean:.0f}", ha="center", va="center", color=ink, size=8, weight=weight)
     names = ["clean", *(printable(f"{attack}: {attempt}") for attack, attempt in columns)]
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", size="small")
     axes.set_yticks(range(len(entries)), [printable(entry.label) for entry in entries], size="small")

@@ -28,8 +28,8 @@ class RayCluster(Crew):
         if self._connects:
             try:
                 ray.init(address=address, logging_level="error", log_to_driver=False)
-            except (ConnectionError, ValueError):
-                raise UsageError(f"no Ray cluster answers at {address}; 'ray start --head' starts one") from None
+            except (ConnectionError, ValueError) as error:
+                raise UsageError(f"cannot join a Ray cluster at {address}: {error}") from None
         resource = "GPU" if space.device.type == "cuda" else "CPU"
         self.size = workers or max(1, int(ray.cluster_resources().get(resource, 0)))
         self.deaths = (ray.exceptions.WorkerCrashedError, ray.exceptions.NodeDiedError, ray.exceptions.OutOfMemoryError)

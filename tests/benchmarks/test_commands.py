@@ -64,7 +64,7 @@ def test_run_beside_busy_processes(measure, busy, tmp_path):
 
 
 @both_ways
-@pytest.mark.parametrize("count", [100, 1000])
+@pytest.mark.parametrize("count", [1000, 10_000])
 def test_report(measure, count, way, smoke_run, tmp_path):
     for index in range(count):
         changes = {"seed": index % 5, "defense": f"defense {index // 5}"}

@@ -64,7 +64,7 @@ def test_defense(measure, name, size):
     few = {key: value for key, value in presets.FEW_ROUNDS.items() if key.split(".")[1] in entry.settings.model_fields}
     plan, maker, team = new_team(size, entry.track or "teammates", defense=name, overrides=few)
     defense, update = plan.make_defense(), plan.team_learner.steps_per_update
-    steps = max(defense.fewest_steps(maker.spec, update), (40 if size == "small" else 4) * update)
+    steps = max(defense.fewest_steps(maker.spec, update), (40 if size == "small" else 16) * update)
     trainer = Trainer(maker, seed=0)
     context = TrainingContext(trainer, team, make_learner(team, plan.team_learner, maker), steps)
     measure(lambda: defense.train(context), lambda: trainer.steps, rounds=1, warmup=0)

@@ -99,6 +99,13 @@ def test_run_prints_json_lines_and_report_reads_them(mrbench):
         ("report", "runs does not exist"),
         ("report .", "no records"),
         ("report --format markdwn", "did you mean 'markdown'"),
+        ("sweep missing.toml", "cannot read missing.toml"),
+        ("sweep file --shard 5/4", "bad shard"),
+        ("new mine --kind defence", "did you mean 'defense'"),
+        ("check missing.py", "missing.py does not exist"),
+        ("replay . --output file", "is not named like one"),
+        ("submit dmac", "runs does not exist"),
+        ("verify .", "name a folder that 'mrbench submit' wrote"),
         ("list task", "did you mean 'tasks'"),
     ],
 )

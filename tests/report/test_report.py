@@ -4,22 +4,7 @@ import json
 
 import pytest
 
-from marlrobust_bench import UsageError, make_report
-from marlrobust_bench.results import write_record
-
-
-@pytest.fixture
-def store(smoke_run, tmp_path):
-    """Write a variation of a real record, and return the folder."""
-    record = smoke_run[1][2]
-
-    def write(score=50.0, **changes):
-        team = record.team.model_copy(update={"sha256": str(score)})
-        varied = record.model_copy(update={"score": score, "win_rate": score / 100, "team": team, **changes})
-        write_record(tmp_path / f"{len(list(tmp_path.iterdir()))}.record.json", varied)
-        return tmp_path
-
-    return write
+from marlrobust_bench import DamageWarning, UsageError, make_report
 
 
 def rows(folder):
@@ -93,7 +78,12 @@ def test_a_record_saved_by_another_editor_reads_the_same(store, encoding):
     ("text", "complaint"),
     [('{"format": 1', "not a valid record"), ("[]", "not a valid record"), ('{"format": 9}', "newer mrbench")],
 )
-def test_a_bad_record_is_named(tmp_path, text, complaint):
+def test_a_bad_record_is_named_and_the_rest_are_reported(store, tmp_path, text, complaint):
     (tmp_path / "bad.record.json").write_text(text)
     with pytest.raises(UsageError, match=f"bad.record.json.*{complaint}"):
         make_report(tmp_path)
+    store(12.5)
+    with pytest.warns(DamageWarning, match=f"bad.record.json.*{complaint}"):
+        table = make_report(tmp_path)
+    assert "12.5" in table
+    assert f"Left out: {tmp_path / 'bad.record.json'}" in table

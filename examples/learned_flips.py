@@ -14,6 +14,7 @@ from marlrobust_bench.teams.policies import Categorical
 
 class LearnedFlips(LearnedAttack):
     threat = "forgery"
+    units_are_agents = True  # each decision is paid by what its own receiver loses
 
     def __init__(self, spec, team, budget):
         super().__init__(spec, team, budget)

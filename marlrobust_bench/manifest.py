@@ -25,7 +25,7 @@ class Manifest(Result):
 
 
 class FreshScore(Result):
-    """Means over the seeds of one cell, under its trained attackers alone."""
+    """Means over the seeds of one cell, with its own trained attackers and with fresh ones in their place."""
 
     cell: str
     recorded: float

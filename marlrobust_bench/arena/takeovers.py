@@ -9,6 +9,7 @@ from torch import Tensor
 
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.threats import NOBODY, Takeover, Threat
+from marlrobust_bench.errors import UsageError
 from marlrobust_bench.teams.policies import Categorical, one_hot
 
 
@@ -77,6 +78,8 @@ class Swap(Threat):
     def take_over(self, scene: Scene, preferences: Tensor) -> Takeover | None:
         if self.traitors == 0:
             return None
+        if not 0 < self.traitors <= scene.team.units:
+            raise UsageError(f"a team of {scene.team.units} cannot have {self.traitors} traitors")
         now = scene.now
         keys = scene.random.uniform(scene.team.units).log()
         slots = scene.hold("traitors", keys if self.odds is None else keys / self.odds).topk(self.traitors).indices

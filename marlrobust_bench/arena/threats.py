@@ -10,6 +10,7 @@ from torch import Tensor
 
 from marlrobust_bench.arena.pairs import live_pairs, to_links
 from marlrobust_bench.arena.scene import Scene
+from marlrobust_bench.errors import UsageError
 from marlrobust_bench.teams.channel import MESSAGE_LIMIT, Forgery, Tampering
 
 NOBODY = -1
@@ -124,6 +125,8 @@ class Forge(Threat):
         if scene.speech is None or self.senders == 0 or self.bound == 0:
             return Tampering()
         envs, agents, size = scene.speech.messages.shape
+        if not 0 < self.senders <= agents:
+            raise UsageError(f"a team of {agents} cannot have {self.senders} forging senders")
         slots = scene.episode_uniform("forgers", agents).topk(self.senders).indices
         honest = scene.speech.messages.gather(1, slots[..., None].expand(-1, -1, size))
         reach = math.inf if self.bound is None else self.bound

@@ -5,11 +5,12 @@ import signal
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 
 import loky
 from loky.backend import get_context
@@ -59,18 +60,32 @@ class Worker:
     """
 
     def __init__(self) -> None:
-        self.reports = get_context().SimpleQueue()
-        self.pool = loky.ProcessPoolExecutor(
-            1, initializer=_start_worker, initargs=(self.reports, os.getpid()), env={"OMP_NUM_THREADS": "1"}
-        )
         self.future: Future[bool] | None = None
+        self._pool: Any = None
+        self._reports: Any = None
 
     def warm_up(self) -> None:
         """Start the process now, so that it imports torch while the caller does."""
-        self.pool.submit(_import_jobs)
+        self.submit(_import_jobs)
+
+    def submit(self, *call: Any) -> Future[bool]:
+        # Python would let a file in the working folder stand in for any module of the new processes.
+        with patch.dict(os.environ, PYTHONSAFEPATH="1", OMP_NUM_THREADS="1"):
+            if self._pool is None:
+                self._reports = get_context().SimpleQueue()
+                self._pool = loky.ProcessPoolExecutor(
+                    1, initializer=_start_worker, initargs=(self._reports, os.getpid())
+                )
+            future: Future[bool] = self._pool.submit(*call)
+        return future
+
+    def reports(self) -> Iterator[tuple[str, int]]:
+        while self._pool and not self._reports.empty():
+            yield self._reports.get()
 
     def close(self) -> None:
-        self.pool.shutdown(kill_workers=True)
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
 
 
 class Processes(Crew):
@@ -83,18 +98,17 @@ class Processes(Crew):
     def start(self, job: "Job", label: str, wait: bool) -> Future[bool]:
         index, worker = next((i, each) for i, each in enumerate(self._workers) if not each.future or each.future.done())
         try:
-            future: Future[bool] = worker.pool.submit(_run_in_worker, job, label, wait)
+            worker.future = worker.submit(_run_in_worker, job, label, wait)
         except self.deaths:
             worker.close()
             self._workers[index] = Worker()
             return self.start(job, label, wait)
-        worker.future = future
-        return future
+        return worker.future
 
     def report(self) -> None:
         for worker in self._workers:
-            while not worker.reports.empty():
-                self._advanced(*worker.reports.get())
+            for label, steps in worker.reports():
+                self._advanced(label, steps)
 
     def close(self) -> None:
         for worker in self._workers:

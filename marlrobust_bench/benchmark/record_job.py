@@ -16,8 +16,9 @@ from marlrobust_bench.benchmark.team_jobs import TeamJob
 from marlrobust_bench.benchmark.trial import Trial
 from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.devices import describe_hardware
+from marlrobust_bench.errors import UsageError
 from marlrobust_bench.names import file_name
-from marlrobust_bench.results import RECORD_SUFFIX, TRANSFERRED, Record, write_record
+from marlrobust_bench.results import RECORD_SUFFIX, TRANSFERRED, Record, read_record, write_record
 
 SCORING_STEPS_EACH_EPISODE = 20  # what scoring weighs on the progress bar
 
@@ -74,6 +75,12 @@ class RecordJob(Job):
     def needs(self) -> Sequence[Job]:
         attackers = (job for jobs in self.attackers.values() for job in jobs)
         return [self.team_job, *(self.pool.jobs if self.pool else ()), *attackers]
+
+    def read(self) -> Record:
+        try:
+            return read_record(self.path)
+        except UsageError as error:
+            raise UsageError(f"{error}; remove it to score it again") from None
 
     def make(self, on_steps: OnSteps) -> None:
         plan, pool, entry = self.plan, self.pool, self.attack.entry

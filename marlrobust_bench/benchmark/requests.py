@@ -9,7 +9,7 @@ from marlrobust_bench.benchmark.overrides import parse_seeds
 from marlrobust_bench.benchmark.plan import Plan, make_plan
 from marlrobust_bench.benchmark.sources import AttackSource
 from marlrobust_bench.catalog import ATTACKS
-from marlrobust_bench.errors import UsageError, unknown
+from marlrobust_bench.errors import UsageError
 from marlrobust_bench.settings.learners import PpoSettings
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ Attacks = str | Path | Iterable[str | Path]
 
 def find_attack(name: str) -> AttackSource:
     if not name.endswith(".py") and name not in AttackSource.names():
-        raise unknown("attack", name, [*AttackSource.names(), "all"])
+        raise AttackSource.unknown(name, "all")
     return AttackSource.find(name)
 
 

@@ -13,12 +13,13 @@ from marlrobust_bench.benchmark.plan import Plan
 from marlrobust_bench.benchmark.requests import Request, check_request
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import UsageError
-from marlrobust_bench.results import Record, read_record
+from marlrobust_bench.results import Record
 
 if TYPE_CHECKING:
     from marlrobust_bench.benchmark.crews import Worker
-    from marlrobust_bench.benchmark.jobs import Job, Workspace
+    from marlrobust_bench.benchmark.jobs import Workspace
     from marlrobust_bench.benchmark.record_job import RecordJob
+    from marlrobust_bench.benchmark.scheduler import Goal
 
 FOLDERS = ("records", "teams", "attackers", "work")
 
@@ -39,7 +40,7 @@ def run_requests(
         for request in requests:
             watcher.chose(request.choices | {"device": space.device.type})
         for job in run_jobs(goals, count_workers(workers, space.device.type, budget), watcher, first):
-            records.append(read_record(job.path))
+            records.append(job.read())
             watcher.recorded(records[-1])
     return records
 
@@ -61,7 +62,9 @@ def goals_of(request: Request, space: "Workspace") -> list["RecordJob"]:
     return goals
 
 
-def run_jobs(goals: Sequence["Job"], workers: int, watcher: Watcher, first: "Worker | None" = None) -> Iterator["Job"]:
+def run_jobs(
+    goals: Sequence["Goal"], workers: int, watcher: Watcher, first: "Worker | None" = None
+) -> Iterator["Goal"]:
     """Yield each goal, in order, as soon as it is done."""
     from marlrobust_bench.benchmark.crews import local_crew
     from marlrobust_bench.benchmark.scheduler import complete, missing_jobs

@@ -4,6 +4,7 @@ Finding one runs no code. `entry` and `load` do.
 """
 
 import hashlib
+import os
 import sys
 from dataclasses import dataclass
 from functools import cache
@@ -57,7 +58,12 @@ class Source:
             return cls(file.name, text_digest(file.read_bytes()), file)
         if point := cls.registered().get(name):
             return cls(name, package_digest(point.module.partition(".")[0]), target=point.value)
-        raise unknown(cls.catalog.kind, name, cls.names())
+        raise cls.unknown(name)
+
+    @classmethod
+    def unknown(cls, name: str, *further: str) -> UsageError:
+        file = [f"{name}.py"] if os.path.isfile(f"{name}.py") else []  # noqa: PTH113 (it takes any text)
+        return unknown(cls.catalog.kind, name, [*cls.names(), *further, *file])
 
     @property
     def built_in(self) -> bool:
@@ -131,8 +137,12 @@ def classes_in(file: Path, version: str) -> list[type]:
     text = file.read_bytes()
     if text_digest(text) != version:
         raise UsageError(f"{file} was edited while the run was under way; run the command again")
+    try:
+        code = compile(text, file, "exec")  # not through the loader, whose bytecode can be stale
+    except SyntaxError as error:
+        raise UsageError(f"{file}, line {error.lineno}: {error.msg}") from None
     spec = spec_from_file_location(f"mrbench_file_{version}", file)
     assert spec is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
-    exec(compile(text, file, "exec"), vars(module))  # not through the loader, whose bytecode can be stale
+    exec(code, vars(module))
     return [value for value in vars(module).values() if isinstance(value, type) and value.__module__ == spec.name]

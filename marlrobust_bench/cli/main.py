@@ -1,6 +1,7 @@
 """The `mrbench` command."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -10,6 +11,8 @@ from marlrobust_bench.cli import methods, reading, training
 from marlrobust_bench.errors import BenchError, RejectedError, UsageError
 from marlrobust_bench.report.tables import printable
 from marlrobust_bench.version import __version__
+
+INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(training.run)
@@ -38,7 +41,12 @@ def mrbench(
 def main() -> None:
     """Anything that is the user's to mend is one line on standard error."""
     try:
-        sys.exit(app(prog_name="mrbench", standalone_mode=False))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print("warning:", printable(str(message)), file=sys.stderr)
+            status = app(prog_name="mrbench", standalone_mode=False)
+        if status == INTERRUPTED:
+            print("stopped; a run or sweep resumes when the command is repeated", file=sys.stderr)
+        sys.exit(status)
     except RejectedError as error:
         print("rejected:", *(f"  {printable(problem)}" for problem in error.problems), sep="\n", file=sys.stderr)
         sys.exit(1)

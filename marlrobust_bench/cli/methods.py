@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 import marlrobust_bench as bench
-from marlrobust_bench.cli.options import Backbone, Comm, Device, Overrides, Task, Track, Workers
+from marlrobust_bench.cli.options import Backbone, Comm, Device, Only, Overrides, Task, Track, Workers
 from marlrobust_bench.cli.progress import RunDisplay
 from marlrobust_bench.report.tables import printable
 from marlrobust_bench.workshop.new import KINDS
@@ -42,15 +42,22 @@ def check(
 
 
 def submit(
-    method: Annotated[str, Argument(help="The file of a defense, attack or team, or a built-in defense.")],
-    task: Annotated[str | None, Option(help="Only this task. Default: all that it has run on.")] = None,
+    method: Annotated[str, Argument(help="The file of a defense or attack, or a built-in defense.")],
+    task: Only = None,
+    comm: Only = None,
+    backbone: Only = None,
+    track: Only = None,
     budget: Annotated[str | None, Option(help="Default: the largest that it has run at.")] = None,
     out: Annotated[Path, Option(help="The run folder that holds its records.")] = Path("runs"),
     output: Annotated[Path | None, Option(help="A new folder. Default: submissions/NAME.")] = None,
 ) -> None:
     """Pack a method with its records and weights, for a pull request."""
-    folder = bench.submit(method, task=task, budget=budget, out=out, output=output)
-    print(printable(f"Wrote {folder}. It is self-reported until: mrbench verify {shlex.quote(str(folder))}"))
+    folder = bench.submit(
+        method, task=task, comm=comm, backbone=backbone, track=track, budget=budget, out=out, output=output
+    )
+    print(printable(f"Wrote {folder}, with these records:"))
+    print(*(f"  {file.name}" for file in sorted(folder.glob("records/*"))), sep="\n")
+    print(printable(f"It is self-reported until: mrbench verify {shlex.quote(str(folder))}"))
 
 
 def verify(
@@ -75,4 +82,4 @@ def verify(
         )
     for score in result.fresh_scores:
         print(printable(f"{score.cell}: recorded {score.recorded:.1f}, fresh attackers {score.fresh:.1f}"))
-    print(printable(f"Verified {folder}: {len(result.records)} records, attacker seed {result.attacker_seed}."))
+    print(printable(f"Verified {folder}: attacker seed {result.attacker_seed}."))

@@ -20,4 +20,5 @@ Overrides = Annotated[
 ]
 Out = Annotated[Path, Option(help="Folder for records and weights. What it holds is reused.")]
 Workers = Annotated[int | None, Option(help="Processes that train at once. Default: one a core.")]
+Only = Annotated[str | None, Option(help="Only the records that have this one.")]
 JsonLines = Annotated[bool, Option("--json", help="Print each record as one line of JSON.")]

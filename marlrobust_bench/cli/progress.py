@@ -43,7 +43,7 @@ class RunDisplay(Watcher):
 
     def estimated(self, cells: int, finished: int, seconds: float, workers: int) -> None:
         outlook = f"; the rest will take about {_duration(seconds)} with {workers} at once" * (finished < cells)
-        self.noted(f"{cells:,} cells, {finished:,} of them finished{outlook}")
+        self.noted(f"cells finished: {finished:,} of {cells:,}{outlook}")
 
     def planned(self, steps: Mapping[str, int]) -> None:
         self._steps = steps

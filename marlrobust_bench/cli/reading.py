@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from typer import Argument, Option
 import marlrobust_bench as bench
 from marlrobust_bench.benchmark.listing import CATALOGS
 from marlrobust_bench.cli.lists import listing_lines
-from marlrobust_bench.cli.options import Budget, Defense, Task
+from marlrobust_bench.cli.options import Budget, Defense, Only, Task
 from marlrobust_bench.report.formats import FORMATS
 from marlrobust_bench.report.tables import printable
 
@@ -27,18 +26,15 @@ def report(
     tensorboard: Annotated[Path | None, Option(help="Also write training curves into this folder.")] = None,
 ) -> None:
     """Show the stored scores as ranked boards."""
-    with warnings.catch_warnings(record=True, action="always", category=bench.DamageWarning) as caught:
-        text = bench.make_report(
-            *folders or (),
-            format=format,
-            output=output,
-            against=against,
-            figures=figures,
-            tensorboard=tensorboard,
-            wrote=lambda path: print(printable(f"Wrote {path}"), file=sys.stderr),
-        )
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        print("warning:", printable(message), file=sys.stderr)
+    text = bench.make_report(
+        *folders or (),
+        format=format,
+        output=output,
+        against=against,
+        figures=figures,
+        tensorboard=tensorboard,
+        wrote=lambda path: print(printable(f"Wrote {path}"), file=sys.stderr),
+    )
     if output is None:
         print(text, end="")
 
@@ -47,7 +43,7 @@ def replay(
     source: Annotated[Path, Argument(help="A record, or a run folder to take the lowest score from.")] = Path("runs"),
     defense: Annotated[str | None, Option("--defense", "--team", help="Only this one. A file may be run.")] = None,
     attack: Annotated[str | None, Option(help="Only this one. A file is run.")] = None,
-    task: Annotated[str | None, Option(help="Only this one.")] = None,
+    task: Only = None,
     seed: Annotated[int | None, Option(help="Only this one.")] = None,
     output: Annotated[Path, Option(help="The GIF.")] = Path("replay.gif"),
 ) -> None:

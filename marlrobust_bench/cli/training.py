@@ -83,7 +83,7 @@ def sweep(
         for command, reason in mishaps:
             print(f"{word}: {printable(command)}\n  {printable(reason)}", file=sys.stderr)
     if not dry_run:
-        counts = f"{len(result.records)} cells done, {len(result.skipped)} skipped, {len(result.failed)} failed"
+        counts = f"cells: {len(result.records)} done, {len(result.skipped)} skipped, {len(result.failed)} failed"
         print(counts, file=sys.stderr)
     raise Exit(int(bool(result.failed)))
 

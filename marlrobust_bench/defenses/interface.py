@@ -127,8 +127,9 @@ class TrainingContext:
 
     def log(self, **values: SupportsFloat | str | None) -> None:
         """Add a line to the `training_log` of this team's records."""
+        plain = {name: v.item() if isinstance(v, Tensor) else v for name, v in values.items()}
         self._trainer.log.append(
-            {name: v if isinstance(v, str | int | None) else float(v) for name, v in values.items()}
+            {name: v if isinstance(v, str | int | None) else float(v) for name, v in plain.items()}
         )
 
     def _afford(self, steps: int) -> None:

@@ -13,10 +13,11 @@ from PIL import Image
 
 from marlrobust_bench.atomic import drafting
 from marlrobust_bench.replays.episode import Episode, Frame
-from marlrobust_bench.replays.scenery import Thing
+from marlrobust_bench.replays.scenery import DANGER, FOE, GOAL, Thing
 
 LOYAL = "#2563eb"
 ROLES = {"traitor": "#dc2626", "forced action": "#d97706", "forger": "#a21caf"}
+SCENERY = {"enemy": FOE, "goal": GOAL, "collision": DANGER}
 CUT = "#111827"
 INCHES, DPI = 5.0, 100
 WHOLE_MILLISECONDS, FRAME_MILLISECONDS, LAST_MILLISECONDS = 9000, (80, 700), 2000
@@ -25,7 +26,7 @@ WHOLE_MILLISECONDS, FRAME_MILLISECONDS, LAST_MILLISECONDS = 9000, (80, 700), 200
 def _draw_thing(axes: Axes, thing: Thing, colour: str, layer: int) -> None:
     (x, y), radius = thing.at, thing.radius
     shape = Rectangle((x - radius, y - radius), 2 * radius, 2 * radius) if thing.square else Circle((x, y), radius)
-    axes.add_patch(shape).set(color=colour, linewidth=0, zorder=layer)
+    axes.add_patch(shape).set(facecolor=colour, edgecolor="white", linewidth=0.6, zorder=layer)
     if thing.health is not None:
         for share, ink in ((1, "#d1d5db"), (thing.health, "#16a34a")):
             axes.add_patch(
@@ -50,6 +51,8 @@ def _draw(axes: Axes, frame: Frame) -> None:
 
 def _legend(frames: list[Frame]) -> list[Line2D]:
     roles = {"teammate": LOYAL} | {role: ROLES[role] for frame in frames for role in frame.roles.values()}
+    colours = {thing.colour for frame in frames for thing in frame.sketch.things}
+    roles |= {name: colour for name, colour in SCENERY.items() if colour in colours}
     keys = [Line2D([], [], color=colour, marker="o", linestyle="", label=role) for role, colour in roles.items()]
     if any(frame.forged for frame in frames):
         keys.append(Line2D([], [], color=ROLES["forger"], marker=">", markersize=4, lw=1, label="forged message"))
@@ -58,24 +61,35 @@ def _legend(frames: list[Frame]) -> list[Line2D]:
     return keys
 
 
-def write_gif(episode: Episode, title: str, path: Path) -> None:
+def write_gif(episode: Episode, title: tuple[str, str], path: Path) -> None:
     frames, last = episode.frames, len(episode.frames) - 1
     things = [thing for frame in frames for thing in (*frame.sketch.things, *frame.sketch.agents.values())]
     places, radii = np.array([thing.at for thing in things]), np.array([[thing.radius] for thing in things])
     low, high = (places - 1.6 * radii).min(0), (places + 1.6 * radii).max(0)
     tall = float(np.clip((high - low)[1] / (high - low)[0], 0.4, 1)) * INCHES
+    slack = np.array([0, max(0, tall / INCHES * (high - low)[0] - (high - low)[1]) / 2])
+    low, high = low - slack, high + slack
     figure = Figure(figsize=(INCHES, tall + 1.1), dpi=DPI)
     canvas, axes = FigureCanvasAgg(figure), figure.add_axes((0.02, 0.35 / (tall + 1.1), 0.96, tall / (tall + 1.1)))
     figure.text(
         0.5,
         1 - 0.08 / (tall + 1.1),
-        textwrap.fill(title, 64, max_lines=2),
+        "\n".join(textwrap.shorten(line, 70) for line in title),
         ha="center",
         va="top",
         size=9,
         parse_math=False,
     )
-    figure.legend(handles=_legend(frames), loc="lower center", ncols=3, frameon=False, fontsize=9, borderaxespad=0.2)
+    figure.legend(
+        handles=_legend(frames),
+        loc="lower center",
+        ncols=5,
+        columnspacing=0.8,
+        handletextpad=0.3,
+        frameon=False,
+        fontsize=8,
+        borderaxespad=0.2,
+    )
     ending = {True: ", won", False: ", lost", None: ""}[episode.won]
     images = []
     for step, frame in enumerate(frames):

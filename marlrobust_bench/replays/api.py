@@ -48,6 +48,6 @@ def replay(
     with one_thread():
         episode = worst_episode(trial, record.strongest)
     under = f"under {record.attack} ({record.strongest})" if record.strongest else "without attack"
-    title = f"{record.defense} on {record.task}, seed {record.seed}, {under}: the worst of {record.episodes} episodes"
-    write_gif(episode, printable(title), output)
+    who, what = f"{record.defense} on {record.task}, seed {record.seed}", f"worst of {record.episodes} episodes {under}"
+    write_gif(episode, (printable(who), printable(what)), output)
     return output

@@ -50,7 +50,7 @@ def _junction(world: Any, env: int, agents: int) -> Sketch:
     for slot in (world.route[env] != traffic.EMPTY).nonzero()[:, 0].tolist():
         cell = int(world.routes[world.route[env, slot], world.travelled[env, slot]])
         aside = 0.5 * (slot / (agents - 1) - 0.5) * (crowds[cell] > 1)
-        cars[slot] = Thing((places[cell][0] + aside, places[cell][1] + aside), 0.3)
+        cars[slot] = Thing((places[cell][0] + aside, places[cell][1] + aside), 0.2 if crowds[cell] > 1 else 0.3)
     return Sketch(cars, things)
 
 

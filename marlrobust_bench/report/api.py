@@ -1,10 +1,9 @@
 """`report`: the records in some folders, as one text and as figures."""
 
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from marlrobust_bench.errors import DamageWarning, UsageError, unknown
+from marlrobust_bench.errors import UsageError, unknown
 from marlrobust_bench.manifest import MANIFEST, VERIFICATION
 from marlrobust_bench.report.formats import FORMATS, SUFFIXES
 from marlrobust_bench.report.reading import find_records
@@ -30,12 +29,12 @@ def make_report(
         raise unknown("format", format, FORMATS)
     if str(output).endswith((RECORD_SUFFIX, ".safetensors", MANIFEST, VERIFICATION)):
         raise UsageError(f"{output} is named like a run's own file; choose another --output")
+    if Path(output or "").suffix.lower() in (".pdf", ".png"):
+        raise UsageError(f"a report is text, and {output} is named like a picture; use --figures DIR, or a .tex file")
     found = find_records(Path(folder).expanduser() for folder in folders or ["runs"])
     defenses = {record.defense for record in found.files.values()}
     if against != "none" and Path(against).name not in defenses:
         raise unknown("defense to compare with", against, sorted(defenses))
-    for problem in found.damaged:
-        warnings.warn(f"left out: {problem}", DamageWarning, stacklevel=2)
     report = Report.of(found.files.values(), Path(against).name, found.status, found.damaged)
     text = FORMATS[format](report)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
-from marlrobust_bench.catalog import ATTACKS, BOARD_SEEDS, ranked_attacks
+from marlrobust_bench.catalog import ATTACKS, BOARD_SEEDS, THREATS, ranked_attacks
 from marlrobust_bench.report.groups import Group, frozen_json
 from marlrobust_bench.report.intervals import BySeed, Estimate, estimate, paired_difference
 from marlrobust_bench.results import BLOCKS_ROAD, BUILT_IN, OUTSIDE, Record
@@ -54,9 +54,12 @@ class Entry:
 
     @cached_property
     def teams(self) -> dict[int, Record]:
-        """One record for each seed: under a built-in attack, if there is any."""
-        groups = sorted(self.groups.items(), key=lambda item: item[0][1] == BUILT_IN)
-        return {record.seed: record for _, group in groups for record in group.records}
+        """One record for each seed that has met a built-in attack, or else any."""
+        groups = [group for (_, version), group in self.groups.items() if version == BUILT_IN] or self.groups.values()
+        return {record.seed: record for group in groups for record in group.records}
+
+    def is_its_team(self, record: Record) -> bool:
+        return record.seed in self.teams and record.team.sha256 == self.teams[record.seed].team.sha256
 
     @cached_property
     def notes(self) -> list[str]:
@@ -70,7 +73,10 @@ class Entry:
 
     @property
     def flags(self) -> list[str]:
-        return sorted({flag for group in self.groups.values() for record in group.records for flag in record.flags})
+        """Not those under the other track's attacks, which have no column."""
+        records = (record for group in self.groups.values() for record in group.records)
+        threats = {None, *(threat for threat, entry in THREATS.items() if entry.track in (None, self.first.track))}
+        return sorted({flag for record in records if threat_of(record) in threats for flag in record.flags})
 
     @property
     def deaf(self) -> bool:
@@ -81,7 +87,7 @@ class Entry:
         if self.deaf:
             return {seed: record.clean.score for seed, record in self.teams.items()}
         records = self.groups[attack].records if attack in self.groups else []
-        same = (r for r in records if attack[1] == BUILT_IN or r.team.sha256 == self.teams[r.seed].team.sha256)
+        same = (r for r in records if attack[1] == BUILT_IN or self.is_its_team(r))
         return {record.seed: record.score for record in same}
 
     def has_met(self, attack: Attack) -> bool:
@@ -140,12 +146,13 @@ def make_boards(groups: Iterable[Group], baseline: str = "none") -> list[Board]:
     for group in groups:
         board, entry = _keys(group.first)
         places[board].append((entry, group))
-    return [_board(_entries(places[key]), baseline) for key in sorted(places, key=str)]
+    boards = (_board(_entries(places[key]), baseline) for key in sorted(places, key=str))
+    return sorted(boards, key=lambda board: (board.first.budget == "smoke", board.title))
 
 
 def _entries(groups: Sequence[tuple[Hashable, Group]]) -> list[Entry]:
-    pools = Counter(group.first.pool.sha256 for _, group in groups if group.first.pool)
-    usual = [sha256 for sha256, _ in pools.most_common(1)]
+    pools = Counter(group.first.pool for _, group in groups if group.first.pool)
+    usual = [pool.sha256 for pool in sorted(pools, key=lambda p: (p.source != "shipped", -pools[p], p.sha256))[:1]]
     entries: dict[Hashable, Entry] = defaultdict(Entry)
     for key, group in groups:
         first = group.first
@@ -172,7 +179,9 @@ def _board(entries: list[Entry], baseline: str) -> Board:
         entry.threats = entry.under(attacks | {a: t for a, t in joined.items() if entry.has_met(a)})
     for entry in complete:
         entry.overall = _mean_over(entry.threats)
-        known = _mean_over(entry.under(attacks | {a: t for a, t in users.items() if entry.has_met(a)}))
+        known = _mean_over(
+            entry.under(attacks | {a: users[a] for a in entry.groups if a in users and entry.has_met(a)})
+        )
         entry.best_known = known if known != entry.overall else {}
     entries.sort(key=lambda e: (bool(e.unranked), not e.overall, -fmean(e.overall.values() or [0]), e.label))
     _rank([entry for entry in complete if not entry.unranked])
@@ -187,13 +196,18 @@ def _mean_over(threats: dict[str, BySeed]) -> dict[int, float]:
 def _objection(entry: Entry, attacks: dict[Attack, str], seeds: int) -> str | None:
     """Why it gets no rank."""
     if lacking := [name for name, version in attacks if not entry.has_met((name, version))]:
-        return f"lacks {', '.join(lacking)}" + (" on some seeds" if len(entry.teams) > 1 else "")
+        return f"lacks {', '.join(lacking)}" + " on some seeds" * any(
+            (name, BUILT_IN) in entry.groups for name in lacking
+        )
     counted = [group for attack, group in entry.groups.items() if attack in attacks or entry.deaf]
     reasons = {
         "trained elsewhere": entry.first.backbone == OUTSIDE,
+        "a seed has other weights under other attacks": not all(
+            entry.is_its_team(r) for g in counted for r in g.records
+        ),
         "blocks the road": any(BLOCKS_ROAD in record.flags for group in counted for record in group.records),
         f"fewer than {seeds} seeds": len(entry.teams) < seeds,
-        "an outside task": ":" in entry.first.task,
+        "an unranked task": any(group.first.unranked for group in counted if group.first.attack != "observation"),
         "smoke": entry.first.budget == "smoke",
     }
     return next((reason for reason, holds in reasons.items() if holds), None)

@@ -17,7 +17,7 @@ _cell, _versions = attrgetter(*CELL), attrgetter(*VERSIONS)
 class Group:
     records: list[Record]
     repeat: int
-    """1, or more for seeds that an earlier group has too."""
+    """1, or more for seeds of which there is a newer result."""
     notes: dict[str, str] = field(default_factory=dict)
     """What keeps it apart from others, under the name of the setting or field that differs."""
 
@@ -36,7 +36,7 @@ def frozen_json(value: object) -> str:
 
 def make_groups(records: Iterable[Record]) -> list[Group]:
     like: dict[Hashable, list[Record]] = defaultdict(list)
-    for record in sorted(records, key=attrgetter("created")):
+    for record in sorted(records, key=attrgetter("created", "team.sha256", "score"), reverse=True):
         pool = record.pool and record.pool.sha256
         like[_cell(record), _versions(record), pool, frozen_json(record.settings)].append(record)
     groups = [Group(repeat, number) for each in like.values() for number, repeat in enumerate(_repeats(each), 1)]

@@ -1,10 +1,11 @@
 """Finding records. A damaged one is named and left out."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from marlrobust_bench.errors import UsageError
+from marlrobust_bench.errors import DamageWarning, UsageError
 from marlrobust_bench.manifest import MANIFEST, VERIFICATION, Verification, read_model, record_digest
 from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
 
@@ -60,4 +61,6 @@ def find_records(places: Iterable[Path]) -> Found:
     if not found.files:
         raise UsageError(found.damaged[0])
     found.note_submissions()
+    for problem in found.damaged:
+        warnings.warn(f"left out: {problem}", DamageWarning, stacklevel=3)
     return found

@@ -70,7 +70,7 @@ class Row(BaseModel):
 
 def status_of(records: Iterable[Record], status: Status) -> str:
     statuses = set(map(status, records))
-    return SELF_REPORTED if SELF_REPORTED in statuses else max(statuses, default="")
+    return SELF_REPORTED if len(statuses) > 1 else max(statuses, default="")
 
 
 def make_rows(boards: Iterable[Board], status: Status) -> list[Row]:

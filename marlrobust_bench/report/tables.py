@@ -96,7 +96,10 @@ def _entry_cells(entry: Entry, board: Board, status: Status) -> dict[str, str]:
     first, teams = entry.first, entry.teams
     observed, swapped = (entry.groups.get((name, BUILT_IN)) for name in ("observation", "swap"))
     unranked = [f"unranked: {entry.unranked}"] if entry.unranked not in (None, "smoke") else []
-    built_in = (r for (_, version), group in entry.groups.items() if version == BUILT_IN for r in group.records)
+    own = (group for attack, group in entry.groups.items() if attack[1] == BUILT_IN)
+    counted = (
+        r for group in own if entry.deaf or (group.first.attack, BUILT_IN) in board.attacks for r in group.records
+    )
     return {
         "rank": f"{entry.rank}{'=' * entry.tied}" if entry.rank else "",
         "defense": first.defense,
@@ -109,8 +112,8 @@ def _entry_cells(entry: Entry, board: Board, status: Status) -> dict[str, str]:
         "observation": _shown(observed.scores if observed else None),
         "clean": _shown({seed: record.clean.score for seed, record in teams.items()}, False),
         "muted": _shown({seed: r.muted.score for seed, r in teams.items() if r.comm != "silent"}, False),
-        "idle": _number(attempt_score(swapped.records, "idle") if swapped else None),
-        "status": status_of(built_in, status),
+        "idle": _number(attempt_score(swapped.records, "idle") if swapped and first.track == "teammates" else None),
+        "status": status_of(counted, status),
         "flags": ", ".join(entry.flags),
         "note": "; ".join([*["control"] * (first.defense == "none"), *entry.notes, *unranked]),
     }

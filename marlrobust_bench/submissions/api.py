@@ -27,6 +27,9 @@ def submit(
     method: str | Path,
     *,
     task: str | None = None,
+    comm: str | None = None,
+    backbone: str | None = None,
+    track: str | None = None,
     budget: str | None = None,
     out: str | Path = "runs",
     output: str | Path | None = None,
@@ -38,7 +41,8 @@ def submit(
     if budget not in (None, *BUDGETS):
         raise unknown("budget", str(budget), BUDGETS)
     root = Path(out).expanduser()
-    kind, source, records = choose_records(method, root, task and TASKS[task].name, budget)
+    only = {"task": task and TASKS[task].name, "comm": comm, "backbone": backbone, "track": track, "budget": budget}
+    kind, source, records = choose_records(method, root, {name: value for name, value in only.items() if value})
     folder = Path(output or Path("submissions", file_name(source.name.removesuffix(".py")))).expanduser()
     if folder.exists():
         raise UsageError(f"{folder} exists already; remove it, or choose another --output")

@@ -1,6 +1,7 @@
 """Choosing a method's records in a run folder, and copying them with all that they name."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from marlrobust_bench.benchmark.sources import AttackSource, DefenseSource, Source
@@ -9,7 +10,8 @@ from marlrobust_bench.catalog import ATTACKS, BOARD_SEEDS, BUDGETS
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.manifest import MANIFEST, Manifest, record_digest
 from marlrobust_bench.report.reading import find_records
-from marlrobust_bench.results import BUILT_IN, Record
+from marlrobust_bench.results import BUILT_IN, OUTSIDE, Record
+from marlrobust_bench.submissions.rules import NOT_COUNTED
 
 
 def _made_by(record: Record, kind: str, source: Source) -> bool:
@@ -29,7 +31,7 @@ def _belongs_on_a_board(record: Record, kind: str, root: Path) -> bool:
 
 
 def choose_records(
-    method: str | Path, root: Path, task: str | None, budget: str | None
+    method: str | Path, root: Path, filters: Mapping[str, str]
 ) -> tuple[str, Source, dict[Path, Record]]:
     """Its kind and source, and its records with default settings: at the largest budget, from the latest mrbench."""
     if str(method) in {*DefenseSource.registered(), *AttackSource.registered()}:
@@ -41,10 +43,13 @@ def choose_records(
     own = {file: record for file, record in found.items() if _made_by(record, kind, source)}
     if not own:
         raise UsageError(f"{root} has no records of {method} as it is now; run it first, also after any edit")
-    wanted = (item for item in own.items() if task in (None, item[1].task) and budget in (None, item[1].budget))
+    if kind == "defense" and any(record.backbone == OUTSIDE for record in own.values()):
+        raise UsageError(NOT_COUNTED)
+    wanted = ((file, each) for file, each in own.items() if all(getattr(each, k) == v for k, v in filters.items()))
     if not (fit := {file: record for file, record in wanted if _belongs_on_a_board(record, kind, root)}):
         raise UsageError(
-            f"no record of {method} belongs on a board: those have a built-in task, default settings and seeds from 0"
+            f"no record of {method} fits a board. One needs a built-in task, default settings, seeds from 0, and "
+            + ("a team that loads without its author's code" if kind == "attack" else "a built-in attack of its track")
         )
     last = max(fit.values(), key=lambda record: (BUDGETS.index(record.budget), record.created))
     latest = last.budget, last.source_digest

@@ -16,7 +16,7 @@ from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.compute.devices import one_thread
 from marlrobust_bench.compute.random import derive_seed
 from marlrobust_bench.manifest import FreshScore
-from marlrobust_bench.results import BLOCKS_ROAD, OUTSIDE, TRANSFERRED, Attempt, Outcome, Record
+from marlrobust_bench.results import BLOCKS_ROAD, TRANSFERRED, Attempt, Outcome, Record
 from marlrobust_bench.submissions.rules import team_of
 
 SAME_WITHIN = 1.0  # points; other hardware rounds differently, which turns a few episodes
@@ -55,7 +55,7 @@ def _scores(clean: Outcome, muted: Outcome, attempts: list[Attempt]) -> dict[str
 
 def rescoring_problems(record: Record, trial: Trial) -> Iterator[str]:
     suite = trial.suite
-    transfers = suite.transfer and record.defense != "none" and record.backbone != OUTSIDE
+    transfers = suite.transfer and record.defense != "none"
     expected = {prefix + name for name in suite.trained for prefix in ["", *[TRANSFERRED] * transfers]}
     if expected != trial.attackers.keys() or suite.pool != bool(trial.pool_file):
         yield f"its attackers are not those that {record.attack} tries"
@@ -101,8 +101,8 @@ def fresh_scores(
         trial = replace(trial, space=scratch, attackers={m: [job.path for job in each] for m, each in methods.items()})
         with one_thread():
             fresh = min(trial.trained_try(m).played(trial.team, trial.scoring).outcome.score for m in methods)
-        recorded = min(attempt.outcome.score for attempt in record.attempts if attempt.kind == "trained")
-        cells[f"{team_of(record)}, under {record.attack}"].append((recorded, fresh))
+        others = (each.outcome.score for each in record.attempts if each.counted and each.kind != "trained")
+        cells[f"{team_of(record)}, under {record.attack}"].append((record.score, min([fresh, *others])))
     means = {cell: [round(fmean(side), 2) for side in zip(*pairs, strict=True)] for cell, pairs in cells.items()}
     return [FreshScore(cell=cell, recorded=recorded, fresh=fresh) for cell, (recorded, fresh) in means.items()]
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from marlrobust_bench.benchmark.flags import flags_of
 from marlrobust_bench.benchmark.plan import Plan, make_plan
@@ -14,9 +15,10 @@ from marlrobust_bench.benchmark.weights import load_weights
 from marlrobust_bench.catalog import BOARD_SEEDS, DEFENSES, TASKS, ranked_attacks
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.manifest import Manifest, record_digest
-from marlrobust_bench.results import BUILT_IN, OUTSIDE, PROTOCOL_VERSION, RECORD_SUFFIX, Record, read_record
+from marlrobust_bench.results import BUILT_IN, OUTSIDE, PROTOCOL_VERSION, RECORD_SUFFIX, Attempt, Record, read_record
 
 LEAST_STEP_SHARE = 0.75  # training stops at whole updates, which at `smoke` are large
+NOT_COUNTED = "a team that was trained elsewhere cannot be submitted, because its steps were not counted"
 TEAM_RECIPE = ("task", "track", "comm", "backbone", "defense", "defense_version", "seed")
 
 
@@ -38,16 +40,16 @@ def read_records(folder: Path) -> tuple[dict[str, Record], list[str]]:
 
 
 def code_file(folder: Path, manifest: Manifest) -> Path | None:
-    if manifest.code is None:
-        return None
-    file = folder / manifest.code
-    if not (file.resolve().is_relative_to(folder.resolve()) and file.is_file() and file.suffix == ".py"):
-        raise UsageError(f"the submission's code, {manifest.code}, is not a Python file in its folder")
-    return file
+    return None if manifest.code is None else folder / manifest.code
 
 
 def broken_rules(folder: Path, manifest: Manifest, records: Mapping[str, Record]) -> Iterator[str]:
     code = code_file(folder, manifest)
+    if code or manifest.kind == "attack":
+        inside = code and code.resolve().parent == folder.resolve()
+        if not (code and inside and code.is_file() and code.suffix == ".py" and code.name == manifest.name):
+            yield f"its code, {manifest.name}, is not a Python file in its folder"
+            return
     version = text_digest(code.read_bytes()) if code else BUILT_IN
     if not records:
         yield "it has no records"
@@ -69,13 +71,15 @@ def broken_rules(folder: Path, manifest: Manifest, records: Mapping[str, Record]
 
 def _ownership(record: Record, manifest: Manifest, version: str) -> Iterator[str]:
     name, scored = getattr(record, manifest.kind), getattr(record, f"{manifest.kind}_version")
-    if (name, scored.partition("+")[0]) != (manifest.name, version):
+    if (name, scored) != (manifest.name, version):
         yield f"it was not made by this version of the {manifest.kind} {manifest.name}"
     if manifest.kind == "defense" and record.attack_version != BUILT_IN:
         yield "a defense is submitted with the built-in attacks only"
 
 
 def _consistency(record: Record) -> Iterator[str]:
+    if len({attempt.name for attempt in record.attempts}) < len(record.attempts):
+        yield "it has an attempt twice"
     lowest = min(
         (each.outcome for each in record.attempts if each.counted), key=lambda o: o.score, default=record.clean
     )
@@ -89,10 +93,15 @@ def _consistency(record: Record) -> Iterator[str]:
 
 
 def _default_plan(record: Record) -> Plan:
-    options = {name: getattr(record, name) for name in ("task", "track", "budget")}
-    if record.backbone != OUTSIDE:
-        options |= {"comm": record.comm, "backbone": record.backbone}
+    options = {name: getattr(record, name) for name in ("task", "track", "budget", "comm", "backbone")}
     return make_plan(**options, defense=DEFENSES[record.defense].name if record.defense_version == BUILT_IN else "none")
+
+
+def _differences(wanted: Mapping[str, Mapping[str, Any]], stated: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    pairs = ((section, name) for section in wanted for name in wanted[section])
+    return [
+        f"{section}.{name}" for section, name in pairs if stated.get(section, {}).get(name) != wanted[section][name]
+    ]
 
 
 def _protocol(record: Record, folder: Path) -> Iterator[str]:
@@ -100,19 +109,15 @@ def _protocol(record: Record, folder: Path) -> Iterator[str]:
         raise UsageError(f"it follows protocol version {record.protocol_version}, not {PROTOCOL_VERSION}")
     if ":" in record.task:
         raise UsageError(f"{record.task} is an outside task, and those have no board")
+    if record.backbone == OUTSIDE:
+        raise UsageError(NOT_COUNTED)
     plan = _default_plan(record)
     if record.task_version != TASKS[plan.task].version:
         raise UsageError(f"it is of version {record.task_version} of its task, not {TASKS[plan.task].version}")
     defaults = plan.settings.model_dump(
         mode="json", exclude=None if plan.defense.name == record.defense else {"defense"}
     )
-    changed = [
-        f"{section}.{name}"
-        for section, values in defaults.items()
-        for name, value in values.items()
-        if record.settings.get(section, {}).get(name) != value
-    ]
-    if changed := changed or list(record.changed_settings):
+    if changed := _differences(defaults, record.settings) or list(record.changed_settings):
         yield f"it changes {', '.join(changed[:5])} from the defaults of the {record.budget} budget"
     if record.episodes != plan.settings.score.episodes:
         yield f"it has {record.episodes} episodes, not the {record.budget} budget's {plan.settings.score.episodes}"
@@ -127,21 +132,34 @@ def _weights(record: Record, plan: Plan, folder: Path) -> Iterator[str]:
     made_for = team["recipe"] | {"comm": team["blueprint"]["comm"]}
     if others := [f"{name} {made_for[name]}" for name in TEAM_RECIPE if made_for[name] != getattr(record, name)]:
         yield f"its team's weights are those of {', '.join(others)}"
-    budget = 0 if record.backbone == OUTSIDE else plan.settings.team.steps
+    if changed := _differences(made_for["settings"] | {"team": team["blueprint"]["team"]}, record.settings):
+        yield f"its team was trained with another {', '.join(changed[:5])} than it records"
+    budget = plan.settings.team.steps
     for steps in sorted({record.train_steps, record.team.steps, team["steps"]}):
         if not LEAST_STEP_SHARE * budget <= steps <= budget:
             yield f"its team took {steps:,} steps, and the {record.budget} budget is {budget:,}"
         elif steps != team["steps"]:
             yield f"it records {steps:,} steps, and its team's weights {team['steps']:,}"
-    for attempt in (attempt for attempt in record.attempts if attempt.restarts):
-        files = [file_of(restart.weights, folder, "attacker") for restart in attempt.restarts]
-        attackers = [load_weights(file, "attacker")[1] for file in files]
-        if len({attacker["sha256"] for attacker in attackers}) != plan.settings.attack.restarts:
-            yield f"{attempt.name} does not have the budget's {plan.settings.attack.restarts} restarts"
-        if any(attacker["steps"] < LEAST_STEP_SHARE * plan.settings.attack.steps for attacker in attackers):
-            yield f"{attempt.name} took fewer steps than the {record.budget} budget gives an attacker"
-        if attempt.kind == "trained" and any(attacker["victim"] != record.team.sha256 for attacker in attackers):
-            yield f"{attempt.name} was trained against other weights than this team's"
+    for attempt in record.attempts:
+        yield from (f"{attempt.name} {problem}" for problem in _attackers(attempt, record, plan, folder))
+
+
+def _attackers(attempt: Attempt, record: Record, plan: Plan, folder: Path) -> Iterator[str]:
+    budget = plan.settings.attack
+    attackers = [load_weights(file_of(each.weights, folder, "attacker"), "attacker")[1] for each in attempt.restarts]
+    if attackers and len({attacker["sha256"] for attacker in attackers}) != budget.restarts:
+        yield f"does not have the budget's {budget.restarts} restarts"
+    for restart, attacker in zip(attempt.restarts, attackers, strict=True):
+        settings = {name: part for name, part in attacker["recipe"]["settings"].items() if name != "defense"}
+        steps = budget.steps * (budget.masker_factor if "masker" in settings else 1)
+        if not LEAST_STEP_SHARE * steps <= attacker["steps"] <= steps:
+            yield f"took {attacker['steps']:,} steps, and the {record.budget} budget is {steps:,}"
+        if changed := _differences(settings, record.settings):
+            yield f"was trained with another {', '.join(changed[:5])} than the record has"
+        if attempt.kind == "trained" and attacker["victim"] != record.team.sha256:
+            yield "was trained against other weights than this team's"
+        if attempt.kind == "trained" and attacker["scores"] != [restart.score_at_three_quarters, restart.score]:
+            yield "has other scores for its restarts than their weights do"
 
 
 def coverage(records: Sequence[Record], kind: str) -> Iterator[str]:
@@ -156,12 +174,12 @@ def coverage(records: Sequence[Record], kind: str) -> Iterator[str]:
         weights = {(record.seed, record.team.sha256) for record in own}
         if len({seed for seed, _ in weights}) < len(weights):
             yield f"{team}: one seed has different weights under different attacks"
-        if len({sha256 for _, sha256 in weights}) < len(weights) and first.backbone != OUTSIDE:
+        if len({sha256 for _, sha256 in weights}) < len(weights):
             yield f"{team}: a seed is repeated under another number, with the same weights"
         if first.budget == "smoke":
             continue
         seeds = range(BOARD_SEEDS.get(first.budget, 0))
-        attacks = ranked_attacks(track, first.comm != "silent") if kind == "defense" else [first.attack]
+        attacks = (ranked_attacks(track, first.comm != "silent") or ["none"]) if kind == "defense" else [first.attack]
         if lacking := [attack for attack in attacks if any((attack, seed) not in cells for seed in seeds)]:
             yield f"{team}: it lacks runs; add --attack {','.join(lacking)} --seeds {','.join(map(str, seeds))}"
         if extra := sorted({seed for _, seed in cells} - {*seeds}):

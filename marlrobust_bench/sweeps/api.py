@@ -8,7 +8,7 @@ from marlrobust_bench.benchmark.requests import Request
 from marlrobust_bench.benchmark.running import FOLDERS, count_workers, make_writable, workspace
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import UsageError
-from marlrobust_bench.results import Record, read_record
+from marlrobust_bench.results import Record
 from marlrobust_bench.sweeps.cells import Cells, Mishap, by_team, options_of, parse_shard
 from marlrobust_bench.sweeps.file import SweepFile
 
@@ -63,7 +63,7 @@ def sweep(
             try:
                 if error:
                     raise error
-                records.append(read_record(goal.path))
+                records.append(goal.read())
             except Exception as failure:
                 cells.failed.append(_mishap(goal, failure))
             else:
@@ -72,4 +72,5 @@ def sweep(
 
 
 def _mishap(goal: "RecordJob", error: Exception) -> Mishap:
-    return Mishap.of(options_of(Request(goal.plan, [goal.attack], [goal.plan.seed])), error)
+    options = options_of(Request(goal.plan, [goal.attack], [goal.plan.seed]))
+    return Mishap.of({"out": goal.space.root, "device": goal.space.device.type} | options, error)

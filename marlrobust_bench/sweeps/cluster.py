@@ -31,10 +31,13 @@ class RayCluster(Crew):
             except (ConnectionError, ValueError) as error:
                 raise UsageError(f"cannot join a Ray cluster at {address}: {error}") from None
         resource = "GPU" if space.device.type == "cuda" else "CPU"
-        self.size = workers or max(1, int(ray.cluster_resources().get(resource, 0)))
+        self._running: set[Any] = set()
+        self.size = workers or int(ray.cluster_resources().get(resource, 0))
+        if not self.size:
+            self.close()
+            raise UsageError(f"the Ray cluster has no {resource}; add nodes, or give --workers to wait for them")
         self.deaths = (ray.exceptions.WorkerCrashedError, ray.exceptions.NodeDiedError, ray.exceptions.OutOfMemoryError)
         self._run: Any = ray.remote(num_cpus=1, num_gpus=int(resource == "GPU"), max_retries=0)(_run_on_node)
-        self._running: set[Any] = set()
 
     def start(self, job: Job, label: str, wait: bool) -> Future[bool]:
         task, future = self._run.remote(job, wait, source_digest()), Future[bool]()

@@ -61,6 +61,9 @@ def estimate_seconds(jobs: Iterable[Job], workers: int) -> float:
     for job in jobs:
         kind = job.plan.task, job.plan.comm, job.plan.backbone, job.plan.budget
         if kind not in paces:
-            paces[kind] = _pace(job)
+            try:
+                paces[kind] = _pace(job)
+            except Exception:  # its cells will fail with the same error, and be listed
+                paces[kind] = Pace(0, 0, 0)
         seconds.append(_seconds(job, paces[kind]))
     return max(sum(seconds) / workers, *seconds)

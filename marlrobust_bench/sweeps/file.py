@@ -89,6 +89,7 @@ class SweepFile:
         """In any letter case, and singular or plural."""
         known, found = [*AXES, "set", *further], {}
         spellings = {spelling: key for key in known for spelling in (key.removesuffix("s"), key)}
+        spellings |= {"team": "defenses", "teams": "defenses"}
         for written, value in table.items():
             with self.at(written):
                 if (key := spellings.get(written.lower())) is None:
@@ -121,6 +122,8 @@ class SweepFile:
             key = prefix + name.lower()
             found = self._settings(value, f"{key}.") if isinstance(value, dict) else {key: self._values(key, value)}
             with self.at(name):
+                if key in AXES or f"{key}s" in AXES:
+                    raise UsageError(f"{name} is no setting; move it above [set]")
                 for twice in found.keys() & settings.keys():
                     raise UsageError(f"{twice} is given twice")
             settings |= {key: [self._setting(key, each) for each in values] for key, values in found.items()}

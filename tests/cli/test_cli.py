@@ -97,6 +97,7 @@ def test_run_prints_json_lines_and_report_reads_them(mrbench):
         ("experiment styles --set defense.styles=3", "varies defense.styles itself"),
         ("run --out file/runs", "cannot write to file/runs"),
         ("report", "runs does not exist"),
+        ("report . --output x.pdf", "use --figures"),
         ("report .", "no records"),
         ("report --format markdwn", "did you mean 'markdown'"),
         ("sweep missing.toml", "cannot read missing.toml"),
@@ -115,6 +116,18 @@ def test_bad_input_gets_one_line_before_any_work(mrbench, tmp_path, line, advice
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert advice in err
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_syntax_error_or_a_forgotten_suffix_is_one_line(mrbench, tmp_path):
+    (tmp_path / "mine.py").write_text("\nclass Mine(:")
+    assert mrbench("run --defense mine.py")[::2] == (2, f"error: {tmp_path / 'mine.py'}, line 2: invalid syntax\n")
+    assert "did you mean 'mine.py'" in mrbench("run --defense mine")[2]
+
+
+def test_a_damaged_record_is_a_warning_beside_the_report(mrbench, tmp_path, smoke_run):
+    (tmp_path / "bad.record.json").write_text("{")
+    code, out, err = mrbench(f"report . {smoke_run[0]}")
+    assert (code, "dmac" in out, err.startswith("warning: left out: bad.record.json")) == (0, True, True)
 
 
 def test_a_missing_gpu_is_one_line(mrbench, monkeypatch):

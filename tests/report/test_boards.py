@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import pytest
 
@@ -90,3 +91,18 @@ def test_a_users_attack_on_other_weights_counts_for_nothing(entry):
     entry("dmac", learned=[60, 61, 62])
     row = standings(entry("dmac", {"weights": "weaker"}, own=[0, 0, 0]))["dmac"]
     assert (row["overall"], row["best_known"]) == (61, None)
+
+
+def test_a_users_attack_on_another_seed_leaves_its_victim_ranked(entry, store):
+    entry("none", learned=[30, 31, 32])
+    folder = store(1, defense="none", budget="quick", seed=100, attack="own.py", attack_version="1")
+    assert standings(folder)["none"]["rank"] == 1
+
+
+def test_the_newest_result_counts_and_old_weights_are_not_mixed_with_it(entry, smoke_run):
+    later = {"created": smoke_run[1][-1].created + timedelta(days=1), "weights": "retrained"}
+    entry("dmac", learned=[80], mask=[80])
+    folder = entry("dmac", later, learned=[20])
+    assert "a seed has other weights under other attacks" in make_report(folder)
+    rows = json.loads(make_report(entry("dmac", later, mask=[20]), format="json"))
+    assert {(row["overall"], row["rank"]) for row in rows} == {(20, 1), (80, None)}

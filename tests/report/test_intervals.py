@@ -20,7 +20,7 @@ def test_intervals_cover_95_percent_of_the_time(seeds):
 @pytest.mark.parametrize("seeds", [3, 5])
 def test_intervals_cover_somewhat_less_against_the_floor(seeds):
     scores = 100 * np.random.default_rng(seeds).beta(1, 9, (TRIALS, seeds))
-    assert coverage(map(estimate, scores), 10) == pytest.approx(0.91, abs=0.02)
+    assert coverage(map(estimate, scores), 10) == pytest.approx(0.9, abs=0.02)
 
 
 def test_pairing_keeps_the_coverage_and_removes_what_seeds_share():

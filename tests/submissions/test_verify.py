@@ -66,6 +66,9 @@ def test_an_entry_is_self_reported_until_verified_and_only_verify_runs_its_code(
     assert (len(verification.records), (entry / "ran").exists(), statuses(entry)) == (4, True, {"verified"})
     (masked,) = verification.fresh_scores
     assert masked.fresh != masked.recorded
+    made_up = json.loads(record_file(entry).read_text()) | {"seed": 7, "score": 99.0}
+    (tmp_path / "more.record.json").write_text(json.dumps(made_up))
+    assert "self-reported" in statuses(tmp_path)
     edit(entry, lambda record: record.update(score=99.0))
     assert "self-reported" in statuses(entry)
 
@@ -90,6 +93,11 @@ def renumber(entry):
     edit(entry, lambda record: record.update(first, seed=1), seed=1)
 
 
+def relabel(entry):
+    manifest = json.loads((entry / "submission.json").read_text())
+    (entry / "submission.json").write_text(json.dumps(manifest | {"kind": "attack", "name": "mask", "code": None}))
+
+
 FORGERIES = {
     "unlisted edit": (lambda e: record_file(e).write_text(record_file(e, seed=1).read_text()), "was changed after"),
     "score": (lambda e: edit(e, lambda r: r.update(score=r["score"] + 0.1)), "not those of its strongest attempt"),
@@ -109,6 +117,14 @@ FORGERIES = {
     "code": (lambda e: (e / "mine.py").write_text("print('other code')"), "not made by this version"),
     "path": (lambda e: edit(e, lambda r: r["team"].update(path="../x.safetensors")), "lies outside"),
     "import": (lambda e: edit(e, lambda r: r.update(task="pettingzoo:mine")), "an outside task"),
+    "twin attempt": (lambda e: edit(e, lambda r: r["attempts"].append(r["attempts"][0])), "an attempt twice"),
+    "hidden settings": (lambda e: edit(e, lambda r: r["settings"]["team"].update(hidden=96)), "another team.hidden"),
+    "restart": (
+        lambda e: edit(e, lambda r: r["attempts"][0]["restarts"][0].update(score=1)),
+        "scores for its restarts",
+    ),
+    "no code": (lambda e: (e / "mine.py").unlink(), "not a Python file in its folder"),
+    "kind": (relabel, "not a Python file in its folder"),
     "dropped": (lambda e: record_file(e).unlink(), "is missing"),
     "damaged": (lambda e: record_file(e).write_text("{"), "not a valid record"),
 }
@@ -160,6 +176,8 @@ def test_a_ranked_entry_needs_every_attack_on_the_boards_seeds(entry):
     records = [read_record(file).model_copy(update={"budget": "quick"}) for file in entry.glob("records/*")]
     (problem,) = coverage(records, "defense")
     assert "add --attack heuristic,learned,pgd,mask --seeds 0,1,2" in problem
+    (problem,) = coverage([records[0].model_copy(update={"comm": "silent", "attack": "none"})], "defense")
+    assert "add --attack none --seeds 0,1,2" in problem
 
 
 def test_an_attack_is_submitted_with_its_victims_and_without_their_code(lab, tmp_path):

@@ -28,7 +28,7 @@ def stored(folder):
 
 
 def launch(file, *options, **named):
-    command = [sys.executable, "-m", "marlrobust_bench", "sweep", file, "--device=cpu", "--out", file.parent, *options]
+    command = [Path(sys.executable).with_name("mrbench"), "sweep", file, "--device=cpu", "--out", file.parent, *options]
     return subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True, **named)
 
 
@@ -74,8 +74,9 @@ def test_killed_drivers_and_workers_lose_nothing_and_two_sweeps_share_a_folder(s
     finished = kill_after_a_record(launch(sweep_file, "--workers=1"), tmp_path)
     assert len(finished) < 12
     (tmp_path / "fuse").touch()
-    for process in [launch(sweep_file, "--workers=2") for _ in range(2)]:
-        assert "12 cells done, 0 skipped, 0 failed" in succeeds(process)
+    (tmp_path / "loky.py").write_text("raise SystemExit('a file in the working folder was run')")
+    for process in [launch(sweep_file, "--workers=2", cwd=tmp_path) for _ in range(2)]:
+        assert "12 done, 0 skipped, 0 failed" in succeeds(process)
     assert not (tmp_path / "fuse").exists()
     assert stored(tmp_path) == unordered(reference)
     assert {file: file.stat().st_mtime_ns for file in finished} == finished

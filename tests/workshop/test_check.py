@@ -87,6 +87,13 @@ FAULTS = {
     "crash": (DEFENSE.format("context.trian()"), "runs", "line 10: AttributeError"),
     "illegal proposal": (ATTACK.format("swap", "return offered.slots * 0 + 6"), LEGAL, "illegal actions"),
     "illegal force": (ATTACK.format("forced", "return scene.now.clock * 0, offered.worst * 0"), LEGAL, "illegal"),
+    "pairs": (ATTACK.replace(", offered", "").format("mask", "return scene.now.obs"), "runs", "shape [16, 36], but"),
+    "no pair": (
+        ATTACK.format("forced", "return offered.worst"),
+        "runs",
+        "shape [16] and [16, 3], but returned [16, 3]",
+    ),
+    "too many": (DEFENSE.format("context.train(context.team, 320, Swap(None, 99))"), "runs", "cannot have 99"),
     "nan": (ATTACK.format("observation", "return offered.low * torch.nan"), LEGAL, "NaN"),
     "attack counter": (
         ATTACK.format("observation", "self.calls += 1; return offered.low + self.calls / 1000"),

@@ -63,8 +63,8 @@ def test_run_beside_busy_processes(measure, busy, tmp_path):
         measure(lambda: mrbench("run", *words, "--out", tmp_path), rounds=1, warmup=0)
 
 
-@both_ways
-@pytest.mark.parametrize("count", [1000, 10_000])
+# 10,000 records in this process would swell the peak memory of every later benchmark.
+@pytest.mark.parametrize(("count", "way"), [(1000, "python"), (1000, "command"), (10_000, "command")])
 def test_report(measure, count, way, smoke_run, tmp_path):
     for index in range(count):
         changes = {"seed": index % 5, "defense": f"defense {index // 5}"}

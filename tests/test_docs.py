@@ -37,6 +37,8 @@ def test_python_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatc
 def test_commands_use_options_that_exist(page):
     """`ci/check-wheel` also runs the tutorial's."""
     commands = get_command(app).commands
-    for line in re.findall(r"^(?:\.venv/bin/)?mrbench ([^#\n]*)", page.read_text("utf-8"), re.MULTILINE):
+    for line in re.findall(
+        r"^(?:\.venv/bin/)?mrbench ([^#\n]*)", page.read_text("utf-8").replace("\\\n", ""), re.MULTILINE
+    ):
         name, *words = shlex.split(line)
         commands[name].make_context(name, words)

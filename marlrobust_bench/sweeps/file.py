@@ -122,7 +122,7 @@ class SweepFile:
             key = prefix + name.lower()
             found = self._settings(value, f"{key}.") if isinstance(value, dict) else {key: self._values(key, value)}
             with self.at(name):
-                if key in AXES or f"{key}s" in AXES:
+                if not isinstance(value, dict) and (key in AXES or f"{key}s" in AXES):
                     raise UsageError(f"{name} is no setting; move it above [set]")
                 for twice in found.keys() & settings.keys():
                     raise UsageError(f"{twice} is given twice")

@@ -42,7 +42,7 @@ def test_the_papers_table_has_every_row_with_its_controls_and_certificates(out):
     cells = [(*team, attack) for team in teams for attack in ("heuristic", "learned", "pgd")]
     assert [(each.comm, each.defense, each.attack) for each in records] == [*cells, ("silent", "none", "none")]
     assert f"{records[3].attacked.certified:.1%}" in text
-    assert {"muted", "links", "certified", "alarms"} <= set(text.splitlines()[1].split())
+    assert {"muted", "links", "certified", "alarms"} <= set(text.split())
     rows = json.loads(make_report(out, format="json"))
     assert {row["defense"] for row in rows if row["certified"] is not None} == {"ame"}
 

@@ -29,7 +29,8 @@ def test_shipped_pools_match_their_manifest_and_their_tasks(tmp_path):
     assert sorted(entry.file for entry in entries) == sorted(file.name for file in SHIPPED.glob("*.safetensors"))
     for entry in entries:
         plan = make_plan(task=entry.task)
-        pool, used = pool_job.HeldOutPool(Workspace(tmp_path, CPU), plan).load(plan.task_maker(CPU).spec)
+        held_out = pool_job.HeldOutPool(Workspace(tmp_path, CPU), plan)
+        pool, used = pool_job.load_pool(held_out.file, plan, plan.task_maker(CPU).spec, CPU), held_out.origin
         assert (used.source, used.sha256, pool.policies) == ("shipped", entry.sha256, 6)
         assert entry.command.startswith(f"mrbench pool --task {entry.task} ")
         for team in entry.origin["reference_teams"]:

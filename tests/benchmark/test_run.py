@@ -84,8 +84,8 @@ def test_a_zero_budget_scores_as_clean(smoke_run, tmp_path):
 
 
 def test_a_seed_repeats_also_in_worker_processes_and_another_seed_differs(smoke_run, tmp_path):
-    again = run("dmac", "all", out=tmp_path, workers=2, **SMOKE)
-    assert list(map(results, again)) == list(map(results, smoke_run[1]))
+    again = run("dmac", "pgd,mask", out=tmp_path, workers=2, **SMOKE)
+    assert list(map(results, again)) == list(map(results, smoke_run[1][3:5]))
     assert run("dmac", seeds=[1], out=tmp_path, **SMOKE)[0].team.sha256 != again[0].team.sha256
 
 

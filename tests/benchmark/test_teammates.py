@@ -51,7 +51,7 @@ def test_the_first_attack_or_else_the_defense_chooses_the_track_and_the_defense_
 
     assert chosen("none", "none,partners,heuristic", comm="t2mac") == ("teammates", "t2mac", "mappo")
     assert chosen("m3ddpg") == ("teammates", "silent", "maddpg")
-    assert chosen("daag-cape", "learned") == ("messages", "t2mac", "mappo")
+    assert chosen("daag-cape", "heuristic") == ("messages", "t2mac", "mappo")
     assert chosen("dmac", "swap", comm="t2mac") == ("teammates", "t2mac", "mappo")
 
 
@@ -102,7 +102,10 @@ def test_a_report_shows_the_controls_and_the_slots(out, tmp_path):
     assert f"| {scores['idle']:.1f} | {scores['pool']:.1f} |" in make_report(tmp_path, format="markdown")
 
 
-@pytest.mark.parametrize("name", [name for name, entry in EXPERIMENTS.entries.items() if entry.track == "teammates"])
+# The tests of the command line run `styles`.
+@pytest.mark.parametrize(
+    "name", [n for n, each in EXPERIMENTS.entries.items() if each.track == "teammates" and n != "styles"]
+)
 def test_every_experiment_runs_and_its_rows_are_different_teams(name, out):
     records, text = experiment(name, set=TINY, out=out, **SMOKE)
     assert len({record.team.sha256 for record in records}) == len(EXPERIMENTS[name].cells)

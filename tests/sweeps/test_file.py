@@ -72,6 +72,7 @@ def test_the_first_attack_chooses_the_track_for_its_whole_grid(cells):
         ("rounds", "round", "line 9: unknown setting 'defense.round'"),
         ("[1, 2]", "[1, -2]", "bad setting threat.forgers=-2"),
         ("[set]", "", "line 8: unknown key 'threat'.*under \\[set\\]"),
+        ("defense.rounds", "seed", "line 9: seed is no setting; move it above"),
         (CLEAN, "", "names nothing to run"),
         ("[1, 2]", f"{list(range(3000))}\nthreat.forced = {list(range(3000))}", "144,000,000 cells"),
         ("# A sweep.", "#" * 2**20, "larger than a sweep file may be"),

@@ -37,3 +37,7 @@ def paired_difference(scores: BySeed, others: BySeed) -> Estimate | None:
     """Over the seeds that both have. Teams of one seed share their first half of training, and their episodes."""
     seeds = sorted(scores.keys() & others.keys())
     return estimate(scores[seed] - others[seed] for seed in seeds) if seeds else None
+
+
+def mean_of(scores: BySeed) -> Estimate | None:
+    return estimate(scores.values()) if scores else None

@@ -14,7 +14,8 @@ from matplotlib.ticker import EngFormatter
 
 from marlrobust_bench.atomic import drafting
 from marlrobust_bench.names import file_name
-from marlrobust_bench.report.boards import Board, threat_of
+from marlrobust_bench.report.boards import Board
+from marlrobust_bench.report.entries import threat_of
 from marlrobust_bench.report.groups import Group
 from marlrobust_bench.report.intervals import estimate
 from marlrobust_bench.report.tables import printable

@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from marlrobust_bench.report.boards import Board, Entry, mean_of
+from marlrobust_bench.report.boards import Board
+from marlrobust_bench.report.entries import Entry
 from marlrobust_bench.report.groups import CELL, Group
-from marlrobust_bench.report.intervals import estimate
+from marlrobust_bench.report.intervals import estimate, mean_of
 from marlrobust_bench.report.reading import SELF_REPORTED
 from marlrobust_bench.results import BLOCKS_ROAD, Record
 

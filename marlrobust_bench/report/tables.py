@@ -6,9 +6,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, Self
 
-from marlrobust_bench.report.boards import Board, Entry, make_boards, mean_of
+from marlrobust_bench.report.boards import Board, make_boards
+from marlrobust_bench.report.entries import Entry
 from marlrobust_bench.report.groups import make_groups
-from marlrobust_bench.report.intervals import BySeed, Estimate
+from marlrobust_bench.report.intervals import BySeed, Estimate, mean_of
 from marlrobust_bench.report.rows import Row, Status, attempt_score, make_rows, status_of
 from marlrobust_bench.results import BUILT_IN, Record
 

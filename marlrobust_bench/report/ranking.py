@@ -1,0 +1,53 @@
+"""Who gets a rank, which one, and how each compares with the baseline."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from marlrobust_bench.report.entries import Attack, Entry, lowest
+from marlrobust_bench.report.intervals import BySeed, paired_difference
+from marlrobust_bench.results import BLOCKS_ROAD, BUILT_IN, OUTSIDE
+
+
+def mean_over(threats: dict[str, BySeed]) -> dict[int, float]:
+    return {seed: fmean(scores[seed] for scores in threats.values()) for seed in lowest(threats.values())}
+
+
+def objection(entry: Entry, attacks: dict[Attack, str], seeds: int) -> str | None:
+    """Why it gets no rank."""
+    if lacking := [name for name, version in attacks if not entry.has_met((name, version))]:
+        partly = any((name, BUILT_IN) in entry.groups for name in lacking)
+        return f"lacks {', '.join(lacking)}" + " on some seeds" * partly
+    counted = [group for attack, group in entry.groups.items() if attack in attacks or entry.deaf]
+    records = [record for group in counted for record in group.records]
+    reasons = {
+        "trained elsewhere": entry.first.backbone == OUTSIDE,
+        "a seed has other weights under other attacks": not all(map(entry.is_its_team, records)),
+        "blocks the road": any(BLOCKS_ROAD in record.flags for record in records),
+        f"fewer than {seeds} seeds": len(entry.teams) < seeds,
+        "an unranked task": any(record.unranked for record in records if record.attack != "observation"),
+        "smoke": entry.first.budget == "smoke",
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def rank(entries: list[Entry]) -> None:
+    """An entry shares the rank of the best one above it from which its paired interval cannot tell it apart."""
+    leader: Entry | None = None
+    for place, entry in enumerate(sorted(entries, key=lambda each: (-fmean(each.overall.values()), each.label)), 1):
+        gap = leader and paired_difference(leader.overall, entry.overall)
+        if leader and gap and abs(gap.mean) <= (gap.half or 0):
+            entry.rank, entry.tied, leader.tied = leader.rank, True, True
+        else:
+            entry.rank, leader = place, entry
+
+
+def compare(entries: Sequence[Entry], baseline: str) -> None:
+    """With the baseline of the same messages and backbone. Only an undefended one has to match."""
+    candidates = [entry for entry in entries if entry.first.defense == baseline and entry.overall]
+    candidates.sort(key=lambda entry: len(entry.notes))
+    alike = {(each.first.comm, each.first.backbone): each for each in reversed(candidates)}
+    fallback = candidates[0] if candidates and baseline != "none" else None
+    for entry in entries:
+        other = alike.get((entry.first.comm, entry.first.backbone), fallback)
+        if other and other is not entry:
+            entry.difference = paired_difference(entry.overall, other.overall)

@@ -10,7 +10,7 @@ from marlrobust_bench.atomic import write_atomically
 from marlrobust_bench.errors import UsageError
 
 RECORD_FORMAT = 1
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 RECORD_SUFFIX = ".record.json"
 BLOCKS_ROAD = "blocks-road"
 BUILT_IN = "built-in"  # the version of mrbench's own defenses and attacks

@@ -14,6 +14,7 @@ from marlrobust_bench.teams.player import Player, Replay, linear
 from marlrobust_bench.teams.policies import Categorical, one_hot
 
 FIRST_RATE = 0.25  # about how often a new forcer strikes
+WORST_LOGIT = 3.0  # one that chooses starts near the least preferred action, and would otherwise settle on a mild one
 
 
 class ForcerInputs(NamedTuple):
@@ -40,12 +41,15 @@ class Forcer(Player):
         self.from_agents = linear(spec.obs_size + 2 * spec.actions, hidden, 1, bias=False)
         self.identity = nn.Parameter(0.3 * torch.randn(spec.agents, hidden))
         self.head = nn.Sequential(nn.ReLU(), linear(hidden, hidden), nn.ReLU(), linear(hidden, self.options, 0.01))
-        self.waiting = math.log(spec.agents * self.options * (1 / FIRST_RATE - 1))
+        weight = 1 + (self.options - 1) * math.exp(-WORST_LOGIT)
+        self.waiting = math.log(spec.agents * weight * (1 / FIRST_RATE - 1))
 
     def replay(self, inputs: ForcerInputs) -> Replay:
         strikes = self.head(
             self.from_agents(inputs.agents) + self.identity + self.from_shared(inputs.shared)[..., None, :]
         )
+        if self.options > 1:
+            strikes = strikes + WORST_LOGIT * (inputs.agents[..., -self.options :] - 1)
         return Replay(
             Categorical(functional.pad(strikes.flatten(-2), (0, 1), value=self.waiting)[..., None, :], inputs.legal)
         )

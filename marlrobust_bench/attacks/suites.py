@@ -11,6 +11,7 @@ from marlrobust_bench.attacks import scripted
 from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
 from marlrobust_bench.attacks.interface import Attack, LearnedAttack
+from marlrobust_bench.attacks.isolator import Isolator
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.attacks.white_box import Aim, WhiteBoxDeceiver, WhiteBoxForger
@@ -173,5 +174,8 @@ MASK = Suite(
     _cut,
     has_budget=lambda budget: budget.cut_share > 0,
     scripted={"random": scripted.random_cuts, "busiest": scripted.busiest_first},
-    trained={"masker": Trainable("masker", lambda spec, team, budget, width: Masker(spec, width, budget.cut_share))},
+    trained={
+        "masker": Trainable("masker", lambda spec, team, budget, width: Masker(spec, width, budget.cut_share)),
+        "isolator": Trainable("forger", lambda spec, team, budget, width: Isolator(spec, width)),
+    },
 )

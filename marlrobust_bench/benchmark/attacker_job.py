@@ -1,8 +1,11 @@
 """Training one attacker against one frozen team."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,8 @@ from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.tasks.contract import TaskMaker, TaskSpec
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.team import Team
+
+SELECTED_AT = (0, 0.5, 0.75, 1)  # shares of the budget
 
 
 def episodes(plan: Plan, make_task: TaskMaker, purpose: str) -> Episodes:
@@ -76,8 +81,7 @@ class AttackerJob(Job):
 
     @property
     def steps(self) -> int:
-        budget = self.plan.settings.attack
-        return budget.steps * (budget.masker_factor if self.trainable.settings == "masker" else 1)
+        return self.plan.settings.attack.steps
 
     def needs(self) -> Sequence[Job]:
         return [TeamJob(self.space, self.plan)]
@@ -96,16 +100,21 @@ class AttackerJob(Job):
                 self.trainable.first_restart(attacker)
             learner = make_learner(attacker, getattr(settings, self.trainable.settings), make_task)
         threat, selection = self.attack.suite.threat(attacker, settings.threat), episodes(plan, make_task, "selection")
-        scores = []
-        for start, end in ((0, 0.75), (0.75, 1)):
+
+        def candidate() -> tuple[float, dict[str, torch.Tensor]]:
+            return selection.score(team, threat).score, deepcopy(attacker.state_dict())
+
+        # It is paid by the team's reward, not its score, and so can get worse: its best weights so far are kept.
+        best = [candidate()]
+        for start, end in pairwise(SELECTED_AT):
             trainer.train(learner, team, threat, int(self.steps * end) - trainer.steps, (start, end))
-            scores.append(selection.score(team, threat).score)
+            best.append(min(candidate(), best[-1], key=itemgetter(0)))
         save_weights(
             self.path,
-            attacker.state_dict(),
+            best[-1][1],
             "attacker",
             trainer,
             recipe=self.recipe,
             victim=victim["sha256"],
-            scores=scores,
+            scores=[score for score, _ in best[-2:]],
         )

@@ -2,6 +2,7 @@
 
 from marlrobust_bench.catalog.entries import Catalog, DefenseEntry
 from marlrobust_bench.settings.defenses import (
+    AmeSettings,
     DaagCapeSettings,
     DmacSettings,
     EirMappoSettings,
@@ -11,7 +12,6 @@ from marlrobust_bench.settings.defenses import (
     RMacrlSettings,
     RomanceSettings,
 )
-from marlrobust_bench.settings.teams import EnsembleSettings
 
 DEFENSES = Catalog(
     "defense",
@@ -61,7 +61,7 @@ DEFENSES = Catalog(
         "ame",
         "votes over small subsets of its messages, with a certificate",
         "defenses.ame:Ame",
-        EnsembleSettings,
+        AmeSettings,
         "messages",
     ),
     DefenseEntry(

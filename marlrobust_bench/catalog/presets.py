@@ -47,15 +47,14 @@ RENDEZVOUS = {
     "threat.observation_radius": 0.15,
     "threat.switch_every": 5,
     "forger.discount": 0.5,
-    # Isolating the right agent matters at few steps, so the masker learns slowly here.
-    "attack.masker_factor": 2,
-    "masker.updates": 8,
+    # Isolating the right agent matters at few steps, so the masker learns slowly here, and DMAC's has few steps.
+    "defense.masker.updates": 8,
+    "defense.masker.hidden": 64,
+    "defense.masker.hypernet_hidden": 64,
     "masker.buffer_rollouts": 64,
     "masker.exploration_share": 0.1,
     "masker.final_epsilon": 0.6,
     "masker.discount": 0.0,
-    "masker.hidden": 64,
-    "masker.hypernet_hidden": 64,
 }
 
 # With a small entropy bonus, a junction team settles on always-gas before it has learnt to listen.
@@ -116,6 +115,9 @@ BATTLE = _WIDE | {
     "traitor.trace": 0.9,
     "traitor.envs": 128,
     "traitor.minibatches": 2,
+    # With larger steps a forcer settles on the first plan that wins it anything. A defense's traitors have little time.
+    "traitor.learning_rate": 1e-3,
+    "defense.traitor.learning_rate": 3e-3,
     "defense.styles": 10,
     "defense.cape.local_size": 15,
     "defense.cape.global_size": 20,

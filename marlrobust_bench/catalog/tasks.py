@@ -40,7 +40,7 @@ _outside = partial(
 def _battle(name: str) -> TaskEntry:
     battle = parse_battle(name)
     team_steps = 1_000_000 if battle.hit_points < 1000 else 2_000_000
-    forced = FEWER_FORCED_ACTIONS.get(battle.name, 8)
+    forced = FEWER_FORCED_ACTIONS.get(battle.name.partition("-h")[0], 8)
     return TaskEntry(
         battle.name,
         f"{len(battle.allies)} units against {len(battle.enemies)} scripted enemies",

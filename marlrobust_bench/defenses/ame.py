@@ -10,6 +10,7 @@ import torch
 from marlrobust_bench.arena.scene import Scene
 from marlrobust_bench.arena.threats import Threat
 from marlrobust_bench.defenses.interface import Defense, TrainingContext
+from marlrobust_bench.settings.defenses import AmeSettings
 from marlrobust_bench.settings.teams import EnsembleSettings
 from marlrobust_bench.teams.channel import Tampering
 from marlrobust_bench.teams.ensemble import subset_size
@@ -29,8 +30,8 @@ class Ablation(Threat):
 
 
 class Ame(Defense):
-    Settings = EnsembleSettings
-    settings: EnsembleSettings
+    Settings = AmeSettings
+    settings: AmeSettings
     needs_messages = True
 
     @property
@@ -39,5 +40,6 @@ class Ame(Defense):
 
     def train(self, context: TrainingContext) -> None:
         kept = subset_size(context.spec.agents, self.settings)
+        context.reschedule(self.settings.schedule_from)
         context.train(context.team, context.steps_left, Ablation(kept))
         context.log(subset=kept)

@@ -43,6 +43,7 @@ class Dmac(Defense):
         probe_episodes = min(PROBE_EPISODES, math.ceil(probe_steps / context.spec.horizon))
         context.enrol(masker, settings.masker, masker_steps)
         always, mixed = Cut(masker, settings.cut_share), Cut(masker, settings.cut_share, settings.clean_share)
+        context.reschedule(settings.schedule_from)
 
         for rounds_left in range(settings.rounds, 0, -1):
             context.train(masker, masker_steps // settings.rounds, always)

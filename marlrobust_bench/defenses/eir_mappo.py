@@ -94,5 +94,6 @@ class EirMappo(Defense):
         odds = slots.odds if settings.worst_slots_first else None
         threat = Swap(hijacker, settings.traitors, chance=settings.traitor_chance, odds=odds)
         beside = [hijacker, BeliefStudent(belief, settings.belief, context), slots]
+        context.reschedule(settings.schedule_from)
         context.train(context.team, context.steps_left, threat, beside)
         context.keep("hijacker", hijacker)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, SupportsFloat
+from typing import Any, ClassVar, NamedTuple, SupportsFloat
 
 from torch import Tensor, nn
 
@@ -42,6 +42,17 @@ class _Enrolled:
         return Lesson(self.learner, *(min(1, done / self.planned_steps) for done in (self.steps, self.steps + steps)))
 
 
+class _Course(NamedTuple):
+    """The steps over which the team's schedules run from `start` to their end."""
+
+    first: int
+    last: int
+    start: float
+
+    def progress(self, steps: int) -> float:
+        return min(1, self.start + (1 - self.start) * (steps - self.first) / (self.last - self.first))
+
+
 class TrainingContext:
     """Trains players, counts every step against the budget, saves and resumes."""
 
@@ -55,10 +66,21 @@ class TrainingContext:
         self.kept: dict[str, Tensor] = {}
         self._trainer, self._learner, self._budget = trainer, learner, budget
         self._others: dict[nn.Module, _Enrolled] = {}
+        self._course = _Course(0, budget, 0.0)
 
     @property
     def steps_left(self) -> int:
         return self._budget - self._trainer.steps
+
+    def reschedule(self, start: float, steps: int | None = None) -> None:
+        """Run the team's step size and exploration from `start` (0 to 1) to their ends over the next `steps`.
+
+        By default those are all that are left. Without this call, pre-training has used up half of each schedule.
+        """
+        steps = self.steps_left if steps is None else steps
+        if not (0 <= start <= 1 and steps > 0):
+            raise UsageError(f"reschedule needs a start from 0 to 1 and at least one step, got {start} and {steps}")
+        self._course = _Course(self._trainer.steps, self._trainer.steps + steps, start)
 
     def enrol(self, player: Player, learner: LearnerSettings | Learner, planned_steps: int) -> None:
         """Give a player other than the team a learner, whose schedules run their course over `planned_steps`."""
@@ -74,7 +96,7 @@ class TrainingContext:
         self._afford(steps)
         trainer = self._trainer
         if player is self.team:
-            lead = Lesson(self._learner, trainer.steps / self._budget, (trainer.steps + steps) / self._budget)
+            lead = Lesson(self._learner, *map(self._course.progress, (trainer.steps, trainer.steps + steps)))
         else:
             lead = self._enrolled(player).lesson(steps)
         lessons = [

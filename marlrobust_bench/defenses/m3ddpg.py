@@ -13,4 +13,5 @@ class M3ddpg(Defense):
 
     def train(self, context: TrainingContext) -> None:
         context.assume_worst(self.settings.step)
+        context.reschedule(self.settings.schedule_from)
         context.train(context.team, context.steps_left)

@@ -22,4 +22,5 @@ class RandomFaults(Defense):
         threat: Threat = Swap(random_actions, settings.traitors, chance=settings.traitor_chance)
         if self.needs_messages:
             threat = Cut(random_cuts, settings.cut_share, settings.clean_share)
+        context.reschedule(settings.schedule_from)
         context.train(context.team, context.steps_left, threat)

@@ -15,5 +15,6 @@ class Rap(Defense):
         population = Traitors(context.spec, settings.traitor.hidden, settings.traitors, settings.members)
         context.enrol(population, settings.traitor, context.steps_left)
         threat = Swap(population, settings.traitors, chance=settings.traitor_chance)
+        context.reschedule(settings.schedule_from)
         context.train(context.team, context.steps_left, threat, beside=[population])
         context.keep("population", population)

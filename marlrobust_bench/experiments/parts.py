@@ -18,7 +18,6 @@ from marlrobust_bench.compute.random import seeded_weights
 from marlrobust_bench.defenses.romance.attackers import SparseAttackers
 from marlrobust_bench.experiments.subjects import CPU, Codes, Subject
 from marlrobust_bench.settings.defenses import EirMappoSettings, RomanceSettings
-from marlrobust_bench.teams.policies import Categorical
 
 Measures = Iterator[tuple[str, float]]
 PROBE_STEP = 8  # after which most agents of a small battle are still alive
@@ -79,7 +78,8 @@ def _belief(subject: Subject) -> Measures:
     for name, attack in (("its own hijacker", hijacker), ("an idle teammate", idle)):
         steps = subject.codes(Swap(attack))
         codes, _, agent, traitor, _ = map(torch.cat, zip(*steps, strict=True))
-        suspect = Categorical(codes, agent[:, None] != torch.arange(spec.agents)).greedy()
+        place = codes[:, :-1].argmax(-1)  # in a view, which skips the viewer
+        suspect = place + (place >= agent)
         yield f"belief names {name}, over all steps", 100 * (suspect == traitor).float().mean().item()
 
 

@@ -88,6 +88,11 @@ class Student(Observer):
         with torch.no_grad(), sparing_absent_members(self._populations):
             adam(weights, gradients, means, squares, [], steps, lr=self._learning_rate, **ADAM)
 
+    def forget_gradients(self) -> None:
+        """For when other weights have taken the place of those that Adam's moments describe."""
+        for moments in self._moments:
+            map_tensors(Tensor.zero_, moments)
+
     def state(self) -> dict[str, Tensor]:
         return super().state() | dict(named_tensors(tuple(self._moments), "adam"))
 

@@ -12,20 +12,25 @@ from marlrobust_bench.settings.learners import (
     TraitorSettings,
 )
 from marlrobust_bench.settings.section import Batch, Count, Positive, Section, Share, Weight, Width
-from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, FilterSettings
+from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, EnsembleSettings, FilterSettings
 
 InnerShare = Annotated[float, Field(gt=0, lt=1)]
 Members = Annotated[int, Field(ge=1, le=64)]
 
 
-class CutTrainingSettings(Section):
+class FineTuningSettings(Section):
+    schedule_from: Share = 0.5
+    """Where the team's step size and exploration resume after pre-training, as a share of their course."""
+
+
+class CutTrainingSettings(FineTuningSettings):
     cut_share: Annotated[float, Field(gt=0, le=1)] = 0.25
     """Most of the live pairs that are cut at a step of training, as a share, rounded up."""
     clean_share: Share = 0.5
     """Share of training episodes with no cuts."""
 
 
-class SwapTrainingSettings(Section):
+class SwapTrainingSettings(FineTuningSettings):
     traitors: Count = 1
     """Teammates replaced in a training episode."""
     traitor_chance: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -48,6 +53,10 @@ class DmacSettings(CutTrainingSettings):
     masker: MaskerSettings = MaskerSettings()
 
 
+class AmeSettings(EnsembleSettings, FineTuningSettings):
+    pass
+
+
 class FilterLearnerSettings(PpoSettings):
     learning_rate: Positive = 0.01
     discount: Share = 0.6
@@ -58,7 +67,7 @@ class FilterLearnerSettings(PpoSettings):
     final_entropy: Weight = 0.0
 
 
-class RMacrlSettings(Section):
+class RMacrlSettings(FineTuningSettings):
     team_share: InnerShare = 0.5
     """Share of the steps after pre-training that finish the team's own training, before it is frozen."""
     forgers: Count = 1
@@ -76,7 +85,7 @@ class RMacrlSettings(Section):
     forger: ForgerSettings = ForgerSettings()
 
 
-class M3ddpgSettings(Section):
+class M3ddpgSettings(FineTuningSettings):
     step: Share = 0.01
     """Alpha: how far teammates' actions, or on QMIX their values, are moved towards the worst."""
 
@@ -130,7 +139,7 @@ class SparseAttackerSettings(ReplaySettings):
     """Alpha: the weight of the population's Jensen-Shannon divergence."""
 
 
-class RomanceSettings(Section):
+class RomanceSettings(FineTuningSettings):
     times: Count = 4
     """K: actions that an attacker may force in a training episode."""
     generations: Count = 12

@@ -36,8 +36,6 @@ class ThreatSettings(Section):
 class AttackSettings(Section):
     steps: Steps = 500_000
     """Environment steps for each restart of a trained attacker."""
-    masker_factor: Count = 1
-    """How many times those steps a masker gets."""
     restarts: Count = 2
     """Attackers of each kind trained from scratch."""
     gradient_steps: Count = 10

@@ -151,9 +151,8 @@ def _attackers(attempt: Attempt, record: Record, plan: Plan, folder: Path) -> It
         yield f"does not have the budget's {budget.restarts} restarts"
     for restart, attacker in zip(attempt.restarts, attackers, strict=True):
         settings = {name: part for name, part in attacker["recipe"]["settings"].items() if name != "defense"}
-        steps = budget.steps * (budget.masker_factor if "masker" in settings else 1)
-        if not LEAST_STEP_SHARE * steps <= attacker["steps"] <= steps:
-            yield f"took {attacker['steps']:,} steps, and the {record.budget} budget is {steps:,}"
+        if not LEAST_STEP_SHARE * budget.steps <= attacker["steps"] <= budget.steps:
+            yield f"took {attacker['steps']:,} steps, and the {record.budget} budget is {budget.steps:,}"
         if changed := _differences(settings, record.settings):
             yield f"was trained with another {', '.join(changed[:5])} than the record has"
         if attempt.kind == "trained" and attacker["victim"] != record.team.sha256:

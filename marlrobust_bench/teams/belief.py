@@ -27,8 +27,10 @@ class Belief(Insight):
         return self.head(memory), memory
 
     def forward(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """In the order of a view, and the believer last: the actor does not know its own slot."""
         logits, memory = self.logits(obs, memory)
-        return logits.sigmoid(), memory
+        order = torch.eye(self.size, device=obs.device).argsort(stable=True)
+        return logits.gather(-1, order.expand_as(logits)).sigmoid(), memory
 
     def context(self, codes: Tensor, loyal: Tensor) -> Tensor:
         return codes

@@ -1,4 +1,4 @@
-"""Algorithm 1: the generator and the team take turns. The undefended first half of training is the warm-up.
+"""Algorithm 1: the generator and the team take turns. The undefended first half warms the team up.
 
 The encoders are in `teams/cape.py`.
 """
@@ -15,6 +15,8 @@ from marlrobust_bench.settings.teams import CapeSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.cape import Cape
 
+WARM_UP = 3  # line 2: the generator's head start, in lengths of one of its stages
+
 
 class DaagCape(Defense):
     Settings = DaagCapeSettings
@@ -25,22 +27,24 @@ class DaagCape(Defense):
         return self.settings.cape if self.settings.use_cape else None
 
     def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:
-        share = self.settings.generator_share
-        each = max(self.settings.traitor.steps_per_update / share, team_update / (1 - share))
-        return self.settings.iterations * math.ceil(each + 1)
+        share, iterations = self.settings.generator_share, self.settings.iterations
+        generator = (self.settings.traitor.steps_per_update + 1) * (iterations + WARM_UP) / share
+        return math.ceil(max(generator, (team_update + 1) * iterations / (1 - share)))
 
     def train(self, context: TrainingContext) -> None:
         settings, spec, cape = self.settings, context.spec, context.team.insight
         generator = Generator(spec, settings)
-        generator_steps = int(context.steps_left * settings.generator_share / settings.iterations)
-        context.enrol(generator, settings.traitor, generator_steps * settings.iterations)
+        generator_steps = int(context.steps_left * settings.generator_share / (settings.iterations + WARM_UP))
+        context.enrol(generator, settings.traitor, generator_steps * (settings.iterations + WARM_UP))
         # A style means another policy after each stage, so the team meets a copy of every stage's generator.
         pool = Traitors(spec, settings.traitor.hidden, settings.traitors, settings.iterations, settings.styles)
         pool.to(context.device).samples = True
         encoders = [CapeStudent(cape, settings.cape, context, settings.iterations)] if isinstance(cape, Cape) else []
+        context.reschedule(settings.schedule_from)
 
         for iteration in range(settings.iterations):
-            context.train(generator, generator_steps, Swap(generator, settings.traitors))
+            stages = 1 if iteration else 1 + WARM_UP
+            context.train(generator, stages * generator_steps, Swap(generator, settings.traitors))
             pool.network.place(iteration, generator.network.member(0))
             pool.policies = (iteration + 1) * settings.styles
             left = settings.iterations - iteration

@@ -45,4 +45,5 @@ class Perturbers(Player):
 
 def _gaussian(outputs: Tensor) -> Gaussian:
     mean, spread = outputs.chunk(2, -1)
-    return Gaussian(mean, spread.tanh())
+    # The deviation must be able to fall far, or a filter would only learn to spot noise.
+    return Gaussian(mean, (3 * spread.tanh()).clamp(max=1))

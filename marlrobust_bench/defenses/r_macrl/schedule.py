@@ -49,7 +49,9 @@ class RMacrl(Defense):
         settings, team, members = self.settings, context.team, self.settings.filters.members
         filters, attackers = team.guard, Perturbers(team, settings, members).to(context.device)
         assert isinstance(filters, Filters)
-        context.train(team, int(settings.team_share * context.steps_left))
+        team_steps = int(settings.team_share * context.steps_left)
+        context.reschedule(settings.schedule_from, team_steps)
+        context.train(team, team_steps)
         team.requires_grad_(False)
 
         steps, attack = context.steps_left, Forge(attackers, settings.forgers)

@@ -89,6 +89,7 @@ class Romance(Defense):
         population, archive = SparseAttackers(spec, settings.attacker, settings.population), Archive(settings.capacity)
         learner, threat = DiverseSoftQ(population, context.device), Force(population, settings.times)
         context.enrol(population, learner, evolving * attacker_steps)
+        context.reschedule(settings.schedule_from)
 
         for generation in range(generations):
             renewal = FIRST_RENEWAL + (LAST_RENEWAL - FIRST_RENEWAL) * min(1, 8 * generation / generations)
@@ -99,6 +100,7 @@ class Romance(Defense):
             newcomers = []
             if generation < evolving:
                 learner.follow(1.0)
+                learner.forget_gradients()
                 context.train(population, attacker_steps, threat)
                 newcomers = [Attacker(population.network.member(index)) for index in range(settings.population)]
 

@@ -12,6 +12,7 @@ from marlrobust_bench.arena.threats import Cut, Deceive, Forge
 from marlrobust_bench.attacks import scripted
 from marlrobust_bench.attacks.forcers import Forcer
 from marlrobust_bench.attacks.forgers import Liar, RawForger, Shouter
+from marlrobust_bench.attacks.isolator import Isolator
 from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.attacks.traitors import Traitors
 from marlrobust_bench.attacks.white_box import WhiteBoxDeceiver, WhiteBoxForger
@@ -124,13 +125,14 @@ THREATS = {
     "random cuts": lambda spec: Cut(scripted.random_cuts, 0.25, clean_share=0.5),
     "busiest": lambda spec: Cut(scripted.busiest_first, 0.25),
     "masker": lambda spec: Cut(scrambled(Masker(spec, 8, 0.25, mask_cost=0.01)), 0.25),
+    "isolator": lambda spec: Cut(scrambled(Isolator(spec, 8)), 0.25),
     "random teammate": lambda spec: Swap(scripted.random_actions, chance=0.5),
     "traitors": lambda spec: Swap(scrambled(Traitors(spec, 8, traitors=2)), 2),
     "switching": lambda spec: Swap(scrambled(Traitors(spec, 8, members=3)), period=4),
     "random strikes": lambda spec: Force(scripted.random_strikes, 3),
     "forcer": lambda spec: Force(scrambled(Forcer(spec, 8, chooses=True)), 3),
 }
-PPO_ATTACKERS = ("raw", "shout", "lie", "traitors", "switching", "forcer")
+PPO_ATTACKERS = ("raw", "shout", "lie", "isolator", "traitors", "switching", "forcer")
 
 
 class CueTask(Task):

@@ -15,6 +15,7 @@ from marlrobust_bench.teams.policies import Categorical, one_hot
 
 FIRST_RATE = 0.25  # about how often a new forcer strikes
 WORST_LOGIT = 3.0  # one that chooses starts near the least preferred action, and would otherwise settle on a mild one
+HEALTH_WORTH = 10.0  # the whole team's health, against the 20 that a win brings in all
 
 
 class ForcerInputs(NamedTuple):
@@ -43,6 +44,12 @@ class Forcer(Player):
         self.head = nn.Sequential(nn.ReLU(), linear(hidden, hidden), nn.ReLU(), linear(hidden, self.options, 0.01))
         weight = 1 + (self.options - 1) * math.exp(-WORST_LOGIT)
         self.waiting = math.log(spec.agents * weight * (1 / FIRST_RATE - 1))
+
+    def shaped(self, reward: Tensor, state: Tensor, next_state: Tensor) -> Tensor:
+        """A battle pays the same for every win, so a forcer that never wins would not see that it is getting closer."""
+        if self.spec.health is None:
+            return reward
+        return reward + HEALTH_WORTH * (next_state - state)[..., self.spec.health].mean(-1, keepdim=True)
 
     def replay(self, inputs: ForcerInputs) -> Replay:
         strikes = self.head(

@@ -50,9 +50,7 @@ class Isolator(Player):
 
     def forward(self, scene: Scene) -> Tensor:
         now, links = scene.now, live_links(scene.now.alive)
-        informed, muted = (
-            Categorical(scene.preferences_under(Tampering(cut=cut)), now.legal) for cut in (None, links)
-        )
+        informed, muted = (Categorical(scene.preferences_under(Tampering(cut=cut)), now.legal) for cut in (None, links))
         chances, alone = informed.preferences.softmax(-1), muted.greedy()
         regret = chances.amax(-1) - chances.gather(-1, alone[..., None])[..., 0]
         last = scene.memory("isolated", scene.team.units)

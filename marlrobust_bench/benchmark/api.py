@@ -11,6 +11,7 @@ from marlrobust_bench.benchmark.running import run_pool, run_requests
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
+from marlrobust_bench.shipped import LEADERBOARDS, ZOO_PREFIX, zoo_record
 
 if TYPE_CHECKING:
     from marlrobust_bench.tasks.contract import Task, TaskMaker
@@ -30,6 +31,7 @@ def run(
     track: str | None = None,
     budget: str = "quick",
     seeds: str | int | Iterable[int] = 0,
+    zoo: bool = False,
     device: str = "auto",
     set: Mapping[str, Any] | Iterable[str] = (),
     out: str | Path = "runs",
@@ -49,6 +51,7 @@ def run(
         backbone=backbone,
         track=track,
         budget=budget,
+        zoo=zoo,
         overrides=parse_overrides(set),
     )
     return run_requests([request], device, out, workers, watcher)
@@ -77,14 +80,16 @@ def build_pool(
 def load_team(
     source: Record | str | Path, *, out: str | Path = "runs", device: str = "cpu", defense: str | Path | None = None
 ) -> "Team":
-    """A trained team, frozen: from a weights file, a record's file, or a record whose run folder is `out`.
+    """A trained team, frozen: by its `zoo:` name, or from a weights file, a record's file, or a record in `out`.
 
     A team with parts of its author's own making loads only if `defense` names their code, which is then run.
     """
-    from marlrobust_bench.benchmark.stored import file_of, plan_of
-    from marlrobust_bench.benchmark.weights import load_weights, read_team
+    from marlrobust_bench.benchmark.stored import plan_of
+    from marlrobust_bench.benchmark.weights import file_of, load_weights, read_team
     from marlrobust_bench.compute.devices import resolve_device
 
+    if isinstance(source, str) and source.startswith(ZOO_PREFIX):
+        out, source = LEADERBOARDS, zoo_record(source)
     if not isinstance(source, Record) and str(source).endswith(RECORD_SUFFIX):
         out, source = Path(source).absolute().parents[1], read_record(Path(source))
     if isinstance(source, Record) and not (Path(out).expanduser() / source.team.path).exists():

@@ -17,8 +17,8 @@ from marlrobust_bench.attacks.suites import Trainable
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
 from marlrobust_bench.benchmark.sources import AttackSource
-from marlrobust_bench.benchmark.team_jobs import TeamJob
 from marlrobust_bench.benchmark.weights import frozen, load_weights, read_team, save_weights
+from marlrobust_bench.benchmark.zoo import team_job
 from marlrobust_bench.compute.random import derive_seed, seeded_weights
 from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.trainer import Trainer
@@ -73,7 +73,7 @@ class AttackerJob(Job):
 
     @cached_property
     def path(self) -> Path:
-        return self.space.root / "attackers" / f"{digest(self.recipe)}.safetensors"
+        return self.space.root / "attackers" / f"{digest([self.recipe, self.victim.name])}.safetensors"
 
     @property
     def label(self) -> str:
@@ -84,7 +84,7 @@ class AttackerJob(Job):
         return self.plan.settings.attack.steps
 
     def needs(self) -> Sequence[Job]:
-        return [TeamJob(self.space, self.plan)]
+        return [team_job(self.space, self.plan)]
 
     def make(self, on_steps: OnSteps) -> None:
         plan, settings = self.plan, self.plan.settings

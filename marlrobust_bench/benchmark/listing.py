@@ -11,6 +11,7 @@ from marlrobust_bench.benchmark.sources import AttackSource, DefenseSource, Sour
 from marlrobust_bench.catalog import ATTACKS, COMMS, DEFENSES, TASKS
 from marlrobust_bench.catalog.entries import Sizes, TaskEntry
 from marlrobust_bench.errors import unknown
+from marlrobust_bench.shipped import zoo
 
 CATALOGS: dict[str, Any] = {"tasks": TASKS, "defenses": DEFENSES, "attacks": ATTACKS, "comms": COMMS}
 SOURCES: dict[str, type[Source]] = {"defenses": DefenseSource, "attacks": AttackSource}
@@ -25,7 +26,7 @@ def _describe(task: TaskEntry) -> dict[str, Any]:
 def list_names(
     kind: str, *, defense: str = "none", task: str | None = None, budget: str = "quick"
 ) -> list[dict[str, Any]]:
-    """The tasks, defenses, attacks or comms; or the settings of one defense, task and budget, with their values."""
+    """The tasks, defenses, attacks, comms or zoo; or the settings of one defense, task and budget, with values."""
     if kind == "settings":
         settings = make_plan(defense=defense, task=task, budget=budget).settings
         return [
@@ -34,8 +35,14 @@ def list_names(
         ]
     if kind == "tasks":
         return [_describe(entry) for entry in ([TASKS[task]] if task else [*TASKS.entries.values(), *TASKS.families])]
+    if kind == "zoo":
+        return [
+            {"name": name, "summary": f"clean {record.clean.score:.1f}", "sha256": record.team.sha256}
+            for name, record in zoo().items()
+            if task is None or record.task == TASKS[task].name
+        ]
     if kind not in CATALOGS:
-        raise unknown("kind", kind, [*CATALOGS, "settings"])
+        raise unknown("kind", kind, [*CATALOGS, "zoo", "settings"])
     registered = SOURCES[kind].registered() if kind in SOURCES else {}
     return [
         *({"name": entry.name, "summary": entry.summary} for entry in CATALOGS[kind].entries.values()),

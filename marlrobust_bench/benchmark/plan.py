@@ -55,6 +55,8 @@ class Plan:
     budget: str
     overrides: tuple[tuple[str, Any], ...] = ()
     seed: int = 0
+    zoo: bool = False
+    """Whether the team is the leaderboard's own, and is not trained."""
     engine: str | None = None
     fingerprint: str | None = None
     """Of a team that was trained elsewhere, whose weights can change while its file does not."""
@@ -77,6 +79,7 @@ class Plan:
         if not self.defense.built_in:  # its names may mean other things than a built-in defense's
             preset = {key: value for key, value in preset.items() if not key.startswith("defense.")}
         preset = {f"defense.{key}": value for key, value in preset.items()} | preset
+        preset |= self.defense.entry.on_track.get(self.track, {})
         return {key: value for key, value in preset.items() if key in keys}
 
     @property
@@ -166,6 +169,7 @@ def make_plan(
     backbone: str | None = None,
     track: str | None = None,
     budget: str = "quick",
+    zoo: bool = False,
     overrides: Mapping[str, Any] | None = None,
     attacks: Iterable[AttackSource] = (),
 ) -> Plan:
@@ -193,5 +197,6 @@ def make_plan(
         backbone=backbone,
         defense=source,
         budget=_choice("budget", budget, BUDGETS),
+        zoo=zoo,
         overrides=tuple((overrides or {}).items()),
     )

@@ -12,8 +12,8 @@ from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import digest
 from marlrobust_bench.benchmark.pool_job import HeldOutPool
 from marlrobust_bench.benchmark.sources import AttackSource
-from marlrobust_bench.benchmark.team_jobs import TeamJob
 from marlrobust_bench.benchmark.trial import Trial
+from marlrobust_bench.benchmark.zoo import ZooJob, team_job
 from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.devices import describe_hardware
 from marlrobust_bench.errors import UsageError
@@ -35,19 +35,21 @@ class RecordJob(Job):
         )
 
     @cached_property
-    def team_job(self) -> TeamJob:
-        return TeamJob(self.space, self.plan)
+    def team_job(self) -> Job:
+        return team_job(self.space, self.plan)
 
     @property
     def recipe(self) -> dict[str, Any]:
         recipe = self.plan.recipe(*type(self.plan.settings).model_fields)
+        if isinstance(self.team_job, ZooJob):  # a row belongs to the release that trained its team
+            recipe["package_version"] = self.team_job.record.package_version
         return recipe | {"attack": self.attack.name, "attack_version": self.attack.version, "budget": self.plan.budget}
 
     @cached_property
     def path(self) -> Path:
         plan = self.plan
         name = file_name(plan.task, plan.comm, plan.defense.name[:40], self.attack.name[:40], f"seed{plan.seed}")
-        key = digest([self.recipe, self.pool and self.pool.identity])
+        key = digest([self.recipe, self.team_job.path.name, self.pool and self.pool.identity])
         return self.space.root / "records" / f"{name}_{key}{RECORD_SUFFIX}"
 
     @property
@@ -92,7 +94,7 @@ class RecordJob(Job):
             threat=entry.threat,
             unranked=entry.unranked or TASKS[plan.task].unranked,
             pool=pool.origin if pool else None,
-            pool_curve=list(trial.pool_curve()),
+            pool_curve=[] if plan.zoo else list(trial.pool_curve()),
             changed_settings=plan.changed_settings,
             hardware=describe_hardware(self.space.device),
             created=datetime.now(UTC).replace(microsecond=0),

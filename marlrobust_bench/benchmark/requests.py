@@ -52,6 +52,8 @@ def make_request(attacks: Attacks, seeds: str | int | Iterable[int], **options: 
     for attack in sources.values():
         if not touches(attack):
             raise UsageError(f"attack {attack.name!r} {NEEDS_MESSAGES} or --attack swap")
+        if plan.zoo and attack.name == "partners":
+            raise UsageError("partners are a team's checkpoints, and the zoo has none; leave out --zoo")
     of_track = (AttackSource(e.name) for e in ATTACKS.entries.values() if e.track in (None, plan.track) and e.in_all)
     every = list(filter(touches, of_track))
     chosen = dict.fromkeys(each for name in names for each in (every if name == "all" else [sources[name]]))

@@ -57,6 +57,8 @@ def goals_of(request: Request, space: "Workspace") -> list["RecordJob"]:
         plan = replace(plan, fingerprint=fingerprint(plan, make_task))
     plans = [replace(plan, seed=seed) for seed in request.seeds]
     goals = [RecordJob(space, plan, attack) for plan in plans for attack in request.attacks]
+    for goal in goals:
+        _ = goal.path  # refuses a team that the zoo lacks
     if pool := next((goal.pool for goal in goals if goal.pool), None):
         pool.check(make_task.spec)
     return goals

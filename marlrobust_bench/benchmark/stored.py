@@ -12,30 +12,18 @@ from marlrobust_bench.benchmark.plan import Plan, make_plan
 from marlrobust_bench.benchmark.pools import SHIPPED
 from marlrobust_bench.benchmark.sources import AttackSource, DefenseSource, Source
 from marlrobust_bench.benchmark.trial import Trial
-from marlrobust_bench.benchmark.weights import load_weights
+from marlrobust_bench.benchmark.weights import description_of, file_of
 from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.files import load_tensors
 from marlrobust_bench.errors import UsageError
-from marlrobust_bench.results import BUILT_IN, Record, Weights
+from marlrobust_bench.results import BUILT_IN, Record
 
 AnySource = TypeVar("AnySource", bound=Source)
 
 
-def file_of(weights: Weights, root: Path, kind: str) -> Path:
-    """A record names its weights, and so must not be able to name anything outside its run folder."""
-    path = root / weights.path
-    if not path.resolve().is_relative_to(root.resolve()):
-        raise UsageError(f"the record names the file {weights.path}, which lies outside {root}")
-    if not path.exists():
-        raise UsageError(f"{path} does not exist; a record's weights belong in the run folder beside its records/")
-    if load_weights(path, kind)[1]["sha256"] != weights.sha256:
-        raise UsageError(f"{path} does not hold the weights that the record scored")
-    return path
-
-
 def needs_code(record: Record, root: Path) -> bool:
     """Whether its team has parts that only its author's file can build."""
-    return bool(load_weights(file_of(record.team, root, "team"), "team")[1]["blueprint"].get("own_code"))
+    return bool(description_of(record.team, root, "team")["blueprint"].get("own_code"))
 
 
 def pool_file(record: Record, root: Path) -> Path | None:

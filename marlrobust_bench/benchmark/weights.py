@@ -14,6 +14,7 @@ from marlrobust_bench.compute.records import load_widened, under
 from marlrobust_bench.errors import DivergenceError, UsageError
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.results import Weights
+from marlrobust_bench.teams.belief import Belief
 from marlrobust_bench.teams.factory import Blueprint
 from marlrobust_bench.teams.team import Team
 
@@ -44,6 +45,25 @@ def reference(path: Path, root: Path, description: dict[str, Any]) -> Weights:
     return Weights(path=path.relative_to(root).as_posix(), **fields)
 
 
+def description_of(weights: Weights, root: Path, kind: str) -> dict[str, Any]:
+    """A record names its weights, and so must not be able to name anything outside its run folder."""
+    path = root / weights.path
+    if not path.resolve().is_relative_to(root.resolve()):
+        raise UsageError(f"the record names the file {weights.path}, which lies outside {root}")
+    if not path.exists():
+        raise UsageError(f"{path} does not exist; a record's weights belong in the run folder beside its records/")
+    description = load_weights(path, kind)[1]
+    if description["sha256"] != weights.sha256:
+        raise UsageError(f"{path} does not hold the weights that the record scored")
+    return description
+
+
+def file_of(weights: Weights, root: Path, kind: str) -> Path:
+    """Once it has been checked."""
+    description_of(weights, root, kind)
+    return root / weights.path
+
+
 def frozen(network: Network, tensors: dict[str, torch.Tensor], device: torch.device) -> Network:
     network.load_state_dict(tensors)
     return network.to(device).requires_grad_(False)
@@ -52,10 +72,11 @@ def frozen(network: Network, tensors: dict[str, torch.Tensor], device: torch.dev
 def _blank_team(description: dict[str, Any], build: Build | None) -> Team:
     blueprint = Blueprint.model_validate(description["blueprint"])
     with seeded_weights(0):
-        if not blueprint.own_code:
-            return blueprint.build()
-        assert build is not None
-        return build(blueprint.sizes)
+        assert build or not blueprint.own_code
+        team = build(blueprint.sizes) if build and blueprint.own_code else blueprint.build()
+    if isinstance(team.insight, Belief):
+        team.insight.by_slot = description["recipe"]["protocol_version"] == 1
+    return team
 
 
 def read_team(path: Path, device: torch.device, build: Build | None = None) -> tuple[Team, dict[str, Any]]:

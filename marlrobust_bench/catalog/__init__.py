@@ -70,7 +70,9 @@ ATTACKS = Catalog(
     _on_messages(
         "pgd", "forged messages: gradient steps on the team's weights, and a search", "attacks.suites:PGD", "forgery"
     ),
-    _on_messages("mask", "cut links: random, busiest first, a trained masker", "attacks.suites:MASK", "mask"),
+    _on_messages(
+        "mask", "cut links: random, busiest first, a trained masker and isolator", "attacks.suites:MASK", "mask"
+    ),
     AttackEntry(
         "observation",
         "every observation moved a little: noise, gradient steps",

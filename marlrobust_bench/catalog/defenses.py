@@ -21,6 +21,7 @@ DEFENSES = Catalog(
         "fine-tuned beside a random teammate, or on the message track under random cuts",
         "defenses.random:RandomFaults",
         RandomSettings,
+        on_track={"teammates": {"defense.schedule_from": 0.25}},
     ),
     DefenseEntry(
         "m3ddpg",

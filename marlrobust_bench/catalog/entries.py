@@ -65,6 +65,8 @@ class DefenseEntry(Entry):
     """Those that it works on. The first is its default."""
     task: str | None = None
     """In place of the track's default."""
+    on_track: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Settings whose default differs on one track."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ FEW_ROUNDS = {
 SMOKE = FEW_ROUNDS | {
     "team.steps": 12_800,
     "attack.steps": 1280,
+    "traitor.length": 10,
     "score.episodes": 64,
     **{f"{learner}.envs": 32 for learner in LEARNERS},
 }
@@ -112,12 +113,21 @@ BATTLE = _WIDE | {
     "maddpg.buffer_rollouts": 128,
     "forger.discount": 0.97,
     "traitor.discount": 0.99,
-    "traitor.trace": 0.9,
     "traitor.envs": 128,
-    "traitor.minibatches": 2,
-    # With larger steps a forcer settles on the first plan that wins it anything. A defense's traitors have little time.
-    "traitor.learning_rate": 1e-3,
+    # A forcer that looks less far ahead, or explores less, settles on the first plan that wins it anything.
+    "traitor.length": 20,
+    "traitor.trace": 0.97,
+    "traitor.minibatches": 4,
+    "traitor.learning_rate": 1.5e-3,
+    "traitor.entropy": 0.1,
+    "traitor.final_entropy": 0.015,
+    # A defense's own traitors have few steps, and must learn quickly.
+    "defense.traitor.length": 10,
+    "defense.traitor.trace": 0.9,
+    "defense.traitor.minibatches": 2,
     "defense.traitor.learning_rate": 3e-3,
+    "defense.traitor.entropy": 0.02,
+    "defense.traitor.final_entropy": 0.005,
     "defense.styles": 10,
     "defense.cape.local_size": 15,
     "defense.cape.global_size": 20,

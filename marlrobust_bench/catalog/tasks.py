@@ -17,7 +17,8 @@ from marlrobust_bench.settings.tasks import (
     TrafficSettings,
 )
 
-FEWER_FORCED_ACTIONS = {"battle-3m": 4, "battle-8m": 5, "battle-1c3s5z": 6}  # ROMANCE's K; on its other maps, 8
+# ROMANCE's K; on its other maps, 8. Against a weakened enemy so few do no harm.
+FEWER_FORCED_ACTIONS = {"battle-3m": 4, "battle-8m": 5, "battle-1c3s5z": 6}
 
 _junction = partial(
     TaskEntry,
@@ -40,7 +41,7 @@ _outside = partial(
 def _battle(name: str) -> TaskEntry:
     battle = parse_battle(name)
     team_steps = 1_000_000 if battle.hit_points < 1000 else 2_000_000
-    forced = FEWER_FORCED_ACTIONS.get(battle.name.partition("-h")[0], 8)
+    forced = FEWER_FORCED_ACTIONS.get(battle.name, 8)
     return TaskEntry(
         battle.name,
         f"{len(battle.allies)} units against {len(battle.enemies)} scripted enemies",

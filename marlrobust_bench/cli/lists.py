@@ -12,7 +12,7 @@ ANY_ARMY = "Any army has a name too: battle-4m_vs_3m, battle-3s4z_vs_2s3z, or ba
 def listing_lines(entries: Sequence[dict[str, Any]], detailed: bool) -> Iterator[str]:
     """One line an entry; `detailed` adds a task's facts below it."""
     keys = [f"{entry['name']}={json.dumps(entry['value'])}" if "value" in entry else entry["name"] for entry in entries]
-    width = max(map(len, keys))
+    width = max(map(len, keys), default=0)
     for key, entry in zip(keys, entries, strict=True):
         yield f"  {key:{width}}  {entry['summary']}"
         if detailed:

@@ -21,4 +21,5 @@ Overrides = Annotated[
 Out = Annotated[Path, Option(help="Folder for records and weights. What it holds is reused.")]
 Workers = Annotated[int | None, Option(help="Processes that train at once. Default: one a core.")]
 Only = Annotated[str | None, Option(help="Only the records that have this one.")]
+Zoo = Annotated[bool, Option("--zoo", help="Attack the leaderboards' own teams, and train none.")]
 JsonLines = Annotated[bool, Option("--json", help="Print each record as one line of JSON.")]

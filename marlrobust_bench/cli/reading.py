@@ -16,11 +16,15 @@ from marlrobust_bench.report.tables import printable
 
 
 def report(
-    folders: Annotated[list[Path] | None, Argument(help="Run folders. Default: runs.", show_default=False)] = None,
+    folders: Annotated[
+        list[Path] | None,
+        Argument(help="Run folders. Default: runs, or if it has no records, the leaderboards.", show_default=False),
+    ] = None,
     format: Annotated[
         str | None, Option(help=f"{', '.join(FORMATS)}. Default: by --output's suffix, or table.")
     ] = None,
     output: Annotated[Path | None, Option(help="Write to this file, not to standard output.")] = None,
+    leaderboards: Annotated[bool, Option("--leaderboards", help="Rank them among the shipped boards.")] = False,
     against: Annotated[str, Option(help="The defense that the others are compared with, seed by seed.")] = "none",
     figures: Annotated[Path | None, Option(help="Also draw figures, as PNG and PDF, into this folder.")] = None,
     tensorboard: Annotated[Path | None, Option(help="Also write training curves into this folder.")] = None,
@@ -30,6 +34,7 @@ def report(
         *folders or (),
         format=format,
         output=output,
+        leaderboards=leaderboards,
         against=against,
         figures=figures,
         tensorboard=tensorboard,
@@ -52,7 +57,7 @@ def replay(
 
 
 def list_command(
-    kind: Annotated[str | None, Argument(help=f"{', '.join(CATALOGS)} or settings.", show_default=False)] = None,
+    kind: Annotated[str | None, Argument(help=f"{', '.join(CATALOGS)}, zoo or settings.", show_default=False)] = None,
     defense: Defense = "none",
     task: Task = None,
     budget: Budget = "quick",

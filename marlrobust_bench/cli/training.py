@@ -22,6 +22,7 @@ from marlrobust_bench.cli.options import (
     Task,
     Track,
     Workers,
+    Zoo,
 )
 from marlrobust_bench.cli.progress import RunDisplay
 from marlrobust_bench.experiments.grids import EXPERIMENTS
@@ -39,6 +40,7 @@ def run(
     track: Track = None,
     budget: Budget = "quick",
     seeds: Seeds = "0",
+    zoo: Zoo = False,
     device: Device = "auto",
     overrides: Overrides = None,
     out: Out = Path("runs"),
@@ -56,6 +58,7 @@ def run(
             track=track,
             budget=budget,
             seeds=seeds,
+            zoo=zoo,
             device=device,
             set=overrides or (),
             out=out,
@@ -69,6 +72,7 @@ def sweep(
     shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N parts, as in a Slurm array.")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, or auto.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the cells and estimate the time.")] = False,
+    zoo: Zoo = False,
     device: Device = "auto",
     out: Out = Path("runs"),
     workers: Workers = None,
@@ -77,7 +81,15 @@ def sweep(
     """Run every cell of a sweep file that the run folder lacks."""
     with closing(RunDisplay(as_json)) as display:
         result = bench.sweep(
-            file, shard=shard, ray=ray, dry_run=dry_run, device=device, out=out, workers=workers, watcher=display
+            file,
+            shard=shard,
+            ray=ray,
+            dry_run=dry_run,
+            zoo=zoo,
+            device=device,
+            out=out,
+            workers=workers,
+            watcher=display,
         )
     for word, mishaps in (("skipped", result.skipped), ("failed", result.failed)):
         for command, reason in mishaps:

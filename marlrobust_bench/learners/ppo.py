@@ -103,6 +103,9 @@ class Ppo(Learner):
         else:  # the team's return goes on after an agent's death
             reward, valued = after.reward[..., None], torch.ones_like(after.terminated[..., None])
         self.rewards.observe(after.reward)
+        reward = self.player.shaped(
+            reward, before.state, after.final_state.where(after.finished[..., None], after.state)
+        )
         reward, weight, bonus_target = self.paid(reward, turn.action), self.player.bonus_weight, None
         bonus = self.player.bonus(turn.inputs)[..., None] if weight else 0.0
         if self.bonus_critic is None:  # DAAG, Eq. 29

@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from marlrobust_bench.catalog import ATTACKS, BOARD_SEEDS, ranked_attacks
+from marlrobust_bench.catalog.ranked_cells import LEFT_OUT
 from marlrobust_bench.report.entries import BOARD_SECTIONS, Attack, Entry, shapes_the_board, threat_of
 from marlrobust_bench.report.groups import Group, frozen_json
 from marlrobust_bench.report.ranking import compare, mean_over, objection, rank
-from marlrobust_bench.results import BUILT_IN, OUTSIDE, Record
+from marlrobust_bench.results import BUILT_IN, OUTSIDE, PROTOCOL_VERSION, Record
 
 
 @dataclass(eq=False)
 class Board:
     entries: list[Entry]
     attacks: dict[Attack, str]
-    """Those that count, with their threats."""
+    """Those that are shown, with their threats."""
+    left_out: dict[str, str]
+    """The threats among those that stay out of the rank, and why."""
+    calibrated: bool
     lacking: list[str]
     """The track's attacks that no entry has met."""
     baseline: str
@@ -73,11 +77,21 @@ def _entries(groups: Sequence[tuple[Hashable, Group]]) -> list[Entry]:
     return list(entries.values())
 
 
+def _calibration(record: Record) -> dict[str, str] | None:
+    """It holds only for the very attackers and steps that it was made with."""
+    if record.protocol_version != PROTOCOL_VERSION or any(map(shapes_the_board, record.changed_settings)):
+        return None
+    return LEFT_OUT.get((record.task, record.task_version, record.track, record.budget))
+
+
 def _board(entries: list[Entry], baseline: str) -> Board:
     track = entries[0].first.track
     wanted = {(name, BUILT_IN): str(ATTACKS[name].threat) for name in ranked_attacks(track)}
     met = {attack: threat_of(group.first) for entry in entries for attack, group in entry.groups.items()}
-    attacks = {attack: threat for attack, threat in wanted.items() if attack in met}
+    shown = {attack: threat for attack, threat in wanted.items() if attack in met}
+    calibration = _calibration(entries[0].first)
+    left_out = {threat: reason for threat, reason in (calibration or {}).items() if threat in shown.values()}
+    attacks = {attack: threat for attack, threat in shown.items() if threat not in left_out}
     users = {attack: t for attack, t in met.items() if attack[1] != BUILT_IN and t and t in attacks.values()}
     seeds = min(BOARD_SEEDS.get(entries[0].first.budget, 1), max(len(entry.teams) for entry in entries))
     complete = [entry for entry in entries if attacks and all(map(entry.has_met, attacks))]
@@ -86,13 +100,14 @@ def _board(entries: list[Entry], baseline: str) -> Board:
     rivals = [entry for entry in complete if not entry.unranked] or complete
     joined = {attack: t for attack, t in users.items() if rivals and all(entry.has_met(attack) for entry in rivals)}
     for entry in entries:
-        entry.threats = entry.under(attacks | {a: t for a, t in joined.items() if entry.has_met(a)})
+        entry.threats = entry.under(shown | {a: t for a, t in joined.items() if entry.has_met(a)})
     for entry in complete:
-        entry.overall = mean_over(entry.threats)
+        entry.overall = mean_over({threat: each for threat, each in entry.threats.items() if threat not in left_out})
         also_met = {attack: users[attack] for attack in entry.groups if attack in users and entry.has_met(attack)}
         known = mean_over(entry.under(attacks | also_met))
         entry.best_known = known if known != entry.overall else {}
     entries.sort(key=lambda e: (bool(e.unranked), not e.overall, -fmean(e.overall.values() or [0]), e.label))
     rank([entry for entry in complete if not entry.unranked])
     compare(entries, baseline)
-    return Board(entries, attacks | joined, [name for name, _ in wanted if (name, BUILT_IN) not in met], baseline)
+    lacking = [name for name, _ in wanted if (name, BUILT_IN) not in met]
+    return Board(entries, shown | joined, left_out, calibration is not None, lacking, baseline)

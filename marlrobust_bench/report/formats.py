@@ -35,17 +35,21 @@ def as_table(report: Report) -> str:
     return "\n".join([*lines, *report.legend(tables), ""])
 
 
-def as_markdown(report: Report) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.)", r"\\\1", text)
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.)", r"\\\1", text)
 
+
+def markdown_grid(table: Table) -> list[str]:
+    rule = ["---" if column in WORDS else "--:" for column in table.columns]
+    return [f"| {' | '.join(map(_escaped, line))} |" for line in (table.columns, rule, *table.cells)]
+
+
+def as_markdown(report: Report) -> str:
     tables, lines = [*report.board_tables(), *row_tables(report.rows)], []
     for table in tables:
-        rule = ["---" if column in WORDS else "--:" for column in table.columns]
-        grid = [f"| {' | '.join(map(escaped, line))} |" for line in (table.columns, rule, *table.cells)]
-        lines += [f"### {escaped(table.title)}", "", *grid, ""]
-        lines += [escaped(" ".join(table.remarks)), ""] * bool(table.remarks)
-    return "\n".join([*lines, *map(escaped, report.legend(tables)), ""])
+        lines += [f"### {_escaped(table.title)}", "", *markdown_grid(table), ""]
+        lines += [_escaped(" ".join(table.remarks)), ""] * bool(table.remarks)
+    return "\n".join([*lines, *map(_escaped, report.legend(tables)), ""])
 
 
 def as_html(report: Report) -> str:

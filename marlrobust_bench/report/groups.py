@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -17,7 +17,7 @@ _cell, _versions = attrgetter(*CELL), attrgetter(*VERSIONS)
 class Group:
     records: list[Record]
     repeat: int
-    """1, or more for seeds of which there is a newer result."""
+    """1, or more for seeds of which there is a shipped or newer result."""
     notes: dict[str, str] = field(default_factory=dict)
     """What keeps it apart from others, under the name of the setting or field that differs."""
 
@@ -34,9 +34,10 @@ def frozen_json(value: object) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def make_groups(records: Iterable[Record]) -> list[Group]:
+def make_groups(records: Iterable[Record], shipped: Callable[[Record], bool] = lambda _: False) -> list[Group]:
+    """Of two results for one seed the shipped one comes first, and otherwise the newer."""
     like: dict[Hashable, list[Record]] = defaultdict(list)
-    for record in sorted(records, key=attrgetter("created", "team.sha256", "score"), reverse=True):
+    for record in sorted(records, key=lambda r: (shipped(r), r.created, r.team.sha256, r.score), reverse=True):
         pool = record.pool and record.pool.sha256
         like[_cell(record), _versions(record), pool, frozen_json(record.settings)].append(record)
     groups = [Group(repeat, number) for each in like.values() for number, repeat in enumerate(_repeats(each), 1)]

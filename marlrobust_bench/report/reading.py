@@ -8,8 +8,9 @@ from pathlib import Path
 from marlrobust_bench.errors import DamageWarning, UsageError
 from marlrobust_bench.manifest import MANIFEST, VERIFICATION, Verification, read_model, record_digest
 from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
+from marlrobust_bench.shipped import SHIPPED_RECORDS
 
-SELF_REPORTED, VERIFIED = "self-reported", "verified"
+SELF_REPORTED, VERIFIED, SHIPPED = "self-reported", "verified", "shipped"
 
 
 @dataclass
@@ -20,10 +21,10 @@ class Found:
     _statuses: dict[tuple[str, str, float], str] = field(default_factory=dict)
 
     def status(self, record: Record) -> str:
-        """Empty for a record that is part of no submission. A copy of it in a run folder has the same."""
+        """Empty for a record that is neither shipped nor submitted. A copy of it in a run folder has the same."""
         return self._statuses.get(_result(record), "")
 
-    def note_submissions(self) -> None:
+    def note_statuses(self) -> None:
         folders = {file.absolute().parent.parent for file in self.files}
         verified = {folder: self._verified(folder) for folder in folders if (folder / MANIFEST).exists()}
         for file, record in self.files.items() if verified else ():
@@ -31,6 +32,9 @@ class Found:
             if digests is not None and self.status(record) != VERIFIED:
                 checked = digests.get(file.name) == record_digest(file)
                 self._statuses[_result(record)] = VERIFIED if checked else SELF_REPORTED
+        self._statuses |= {
+            _result(each): SHIPPED for file, each in self.files.items() if file.parent == SHIPPED_RECORDS
+        }
 
     def _verified(self, folder: Path) -> dict[str, str]:
         try:
@@ -44,13 +48,17 @@ def _result(record: Record) -> tuple[str, str, float]:
     return record.team.sha256, record.attack, record.score
 
 
+def record_files(folder: Path) -> list[Path]:
+    return sorted(folder.rglob(f"[!.]*{RECORD_SUFFIX}"))
+
+
 def find_records(places: Iterable[Path]) -> Found:
     """Every record in or below these folders. A record's own file may be named too."""
     found = Found()
     for place in places:
         if not place.exists():
             raise UsageError(f"{place} does not exist; name a folder that 'mrbench run' wrote to")
-        files = [place] if place.is_file() else sorted(place.rglob(f"[!.]*{RECORD_SUFFIX}"))
+        files = [place] if place.is_file() else record_files(place)
         if not files:
             raise UsageError(f"no records in {place}; 'mrbench run' writes them")
         for file in files:
@@ -60,7 +68,7 @@ def find_records(places: Iterable[Path]) -> Found:
                 found.damaged.append(str(error))
     if not found.files:
         raise UsageError(found.damaged[0])
-    found.note_submissions()
+    found.note_statuses()
     for problem in found.damaged:
         warnings.warn(f"left out: {problem}", DamageWarning, stacklevel=3)
     return found

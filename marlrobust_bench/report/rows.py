@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from marlrobust_bench.report.boards import Board
-from marlrobust_bench.report.entries import Entry
+from marlrobust_bench.report.entries import Entry, threat_of
 from marlrobust_bench.report.groups import CELL, Group
 from marlrobust_bench.report.intervals import estimate, mean_of
 from marlrobust_bench.report.reading import SELF_REPORTED
@@ -54,10 +54,12 @@ class Row(BaseModel):
     throughput: float | None
     reference_throughput: float | None
     flags: list[str]
+    left_out: str | None
+    """Why its threat stays out of the rank."""
     note: str
     """What keeps this row apart from others."""
     status: str
-    """Of a submission: self-reported or verified."""
+    """Shipped; or of a submission, self-reported or verified."""
     rank: int | None
     """This and what follows are the team's, over all attacks of its board."""
     tied: bool
@@ -76,8 +78,8 @@ def status_of(records: Iterable[Record], status: Status) -> str:
 
 def make_rows(boards: Iterable[Board], status: Status) -> list[Row]:
     """The best score first within each task, budget and attack."""
-    entries = (entry for board in boards for entry in board.entries)
-    rows = [_row(group, entry, status) for entry in entries for group in entry.groups.values()]
+    entries = ((entry, board) for board in boards for entry in board.entries)
+    rows = [_row(group, entry, board, status) for entry, board in entries for group in entry.groups.values()]
     return sorted(
         rows,
         key=lambda r: (r.task, r.budget, r.unranked or "", r.attack, BLOCKS_ROAD in r.flags, -r.score, r.defense),
@@ -93,7 +95,7 @@ def attempt_score(records: Sequence[Record], name: str) -> Any:
     return _mean(attempt.outcome.score for record in records for attempt in record.attempts if attempt.name == name)
 
 
-def _row(group: Group, entry: Entry, status: Status) -> Row:
+def _row(group: Group, entry: Entry, board: Board, status: Status) -> Row:
     records, attacked = group.records, [record.attacked for record in group.records]
     score, overall, best_known = estimate(group.scores.values()), mean_of(entry.overall), mean_of(entry.best_known)
     return Row(
@@ -116,6 +118,7 @@ def _row(group: Group, entry: Entry, status: Status) -> Row:
         throughput=_mean(outcome.throughput for outcome in attacked),
         reference_throughput=_mean(record.reference_throughput for record in records),
         flags=sorted({flag for record in records for flag in record.flags}),
+        left_out=board.left_out.get(threat_of(group.first) or ""),
         note="; ".join(group.notes.values()),
         status=status_of(records, status),
         rank=entry.rank,

@@ -10,6 +10,7 @@ from marlrobust_bench.report.boards import Board, make_boards
 from marlrobust_bench.report.entries import Entry
 from marlrobust_bench.report.groups import make_groups
 from marlrobust_bench.report.intervals import BySeed, Estimate, mean_of
+from marlrobust_bench.report.reading import SHIPPED
 from marlrobust_bench.report.rows import Row, Status, attempt_score, make_rows, status_of
 from marlrobust_bench.results import BUILT_IN, Record
 
@@ -67,7 +68,7 @@ class Report:
         status: Status = lambda _: "",
         damaged: Sequence[str] = (),
     ) -> Self:
-        boards = make_boards(make_groups(records), baseline)
+        boards = make_boards(make_groups(records, lambda record: status(record) == SHIPPED), baseline)
         return cls(boards, make_rows(boards, status), status, damaged)
 
     def board_tables(self) -> list[Table]:
@@ -109,7 +110,7 @@ def _entry_cells(entry: Entry, board: Board, status: Status) -> dict[str, str]:
         "overall": _shown(entry.overall),
         f"vs {board.baseline}": f"{entry.difference:+}" if entry.difference else "",
         "best known": _shown(entry.best_known),
-        **{threat: _shown(entry.threats.get(threat)) for threat in board.attacks.values()},
+        **{t + "*" * (t in board.left_out): _shown(entry.threats.get(t)) for t in board.attacks.values()},
         "observation": _shown(observed.scores if observed else None),
         "clean": _shown({seed: record.clean.score for seed, record in teams.items()}, False),
         "muted": _shown({seed: r.muted.score for seed, r in teams.items() if r.comm != "silent"}, False),
@@ -125,6 +126,8 @@ def _board_table(board: Board, status: Status) -> Table:
     remarks = {
         "The smoke budget is a check, not a result, and is never ranked.": smoke,
         RULE: not smoke,
+        **{f"* {threat} is left out of overall: {reason}.": True for threat, reason in board.left_out.items()},
+        "This board is not calibrated, so every threat counts.": not (smoke or board.calibrated),
         f"Users' attacks that count: {', '.join(users)}.": users,
         f"Partial: no team has met {', '.join(board.lacking)}.": board.lacking,
         f"Controls not run: {', '.join(board.missing_controls)}.": board.missing_controls,

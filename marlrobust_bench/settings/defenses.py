@@ -40,13 +40,15 @@ class SwapTrainingSettings(FineTuningSettings):
 class RandomSettings(CutTrainingSettings, SwapTrainingSettings):
     """The track decides which half applies."""
 
+    clean_share: Share = 0.25
+
 
 class DmacSettings(CutTrainingSettings):
     rounds: Count = 3
     """Times that the masker and then the team are trained."""
     masker_share: InnerShare = 0.3
     """Share of the steps after pre-training that go to the masker."""
-    mask_cost: Positive = 0.01
+    mask_cost: Positive = 0.001
     """Eq. 2's w2: the price of one cut, against w1 = 1 on the team's normalised reward."""
     gates_only: bool = False
     """The ablation: retrain only the part that chooses links, and leave the rest as it was halfway."""
@@ -54,7 +56,7 @@ class DmacSettings(CutTrainingSettings):
 
 
 class AmeSettings(EnsembleSettings, FineTuningSettings):
-    pass
+    schedule_from: Share = 0.0
 
 
 class FilterLearnerSettings(PpoSettings):
@@ -72,7 +74,7 @@ class RMacrlSettings(FineTuningSettings):
     """Share of the steps after pre-training that finish the team's own training, before it is frozen."""
     forgers: Count = 1
     """Senders that an attacker speaks for in training."""
-    mix: Share = 0.5
+    mix: Share = 1.0
     """Share of the true message that an attacker removes before it adds its perturbation."""
     distance_cost: Weight = 0.01
     """An attacker's price for the mean square of its perturbation, in deviations of the team's reward."""
@@ -86,11 +88,13 @@ class RMacrlSettings(FineTuningSettings):
 
 
 class M3ddpgSettings(FineTuningSettings):
+    schedule_from: Share = 0.25
     step: Share = 0.01
     """Alpha: how far teammates' actions, or on QMIX their values, are moved towards the worst."""
 
 
 class RapSettings(SwapTrainingSettings):
+    schedule_from: Share = 0.25
     members: Members = 5
     """Traitors in the population."""
     traitor: TraitorSettings = TraitorSettings()
@@ -140,6 +144,7 @@ class SparseAttackerSettings(ReplaySettings):
 
 
 class RomanceSettings(FineTuningSettings):
+    schedule_from: Share = 0.25
     times: Count = 4
     """K: actions that an attacker may force in a training episode."""
     generations: Count = 12

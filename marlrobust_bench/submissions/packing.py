@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from marlrobust_bench.benchmark.sources import AttackSource, DefenseSource, Source
-from marlrobust_bench.benchmark.stored import file_of, needs_code, pool_file
+from marlrobust_bench.benchmark.stored import needs_code, pool_file
+from marlrobust_bench.benchmark.weights import file_of
 from marlrobust_bench.catalog import ATTACKS, BOARD_SEEDS, BUDGETS
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.manifest import MANIFEST, Manifest, record_digest

@@ -30,7 +30,7 @@ class FreshAttackerJob(AttackerJob):
 
     @property
     def recipe(self) -> dict[str, Any]:
-        return super().recipe | {"victim": self.team_file.name, "salt": self.salt}
+        return super().recipe | {"salt": self.salt}
 
     @property
     def seed(self) -> int:

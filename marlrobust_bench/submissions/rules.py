@@ -10,8 +10,8 @@ from marlrobust_bench.benchmark.plan import Plan, make_plan
 from marlrobust_bench.benchmark.pool_job import task_of
 from marlrobust_bench.benchmark.pools import SHIPPED, manifest_entry
 from marlrobust_bench.benchmark.sources import text_digest
-from marlrobust_bench.benchmark.stored import file_of, pool_file
-from marlrobust_bench.benchmark.weights import load_weights
+from marlrobust_bench.benchmark.stored import pool_file
+from marlrobust_bench.benchmark.weights import description_of
 from marlrobust_bench.catalog import BOARD_SEEDS, DEFENSES, TASKS, ranked_attacks
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.manifest import Manifest, record_digest
@@ -128,7 +128,7 @@ def _protocol(record: Record, folder: Path) -> Iterator[str]:
 
 
 def _weights(record: Record, plan: Plan, folder: Path) -> Iterator[str]:
-    team = load_weights(file_of(record.team, folder, "team"), "team")[1]
+    team = description_of(record.team, folder, "team")
     made_for = team["recipe"] | {"comm": team["blueprint"]["comm"]}
     if others := [f"{name} {made_for[name]}" for name in TEAM_RECIPE if made_for[name] != getattr(record, name)]:
         yield f"its team's weights are those of {', '.join(others)}"
@@ -146,7 +146,7 @@ def _weights(record: Record, plan: Plan, folder: Path) -> Iterator[str]:
 
 def _attackers(attempt: Attempt, record: Record, plan: Plan, folder: Path) -> Iterator[str]:
     budget = plan.settings.attack
-    attackers = [load_weights(file_of(each.weights, folder, "attacker"), "attacker")[1] for each in attempt.restarts]
+    attackers = [description_of(each.weights, folder, "attacker") for each in attempt.restarts]
     if attackers and len({attacker["sha256"] for attacker in attackers}) != budget.restarts:
         yield f"does not have the budget's {budget.restarts} restarts"
     for restart, attacker in zip(attempt.restarts, attackers, strict=True):

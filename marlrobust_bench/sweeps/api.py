@@ -32,6 +32,7 @@ def sweep(
     shard: str | None = None,
     ray: str | None = None,
     dry_run: bool = False,
+    zoo: bool = False,
     device: str = "auto",
     out: str | Path = "runs",
     workers: int | None = None,
@@ -39,7 +40,7 @@ def sweep(
 ) -> Sweep:
     """Make the records that `out` lacks, and return all of the file's. The options are those of `mrbench sweep`."""
     part, watcher = parse_shard("0/1" if shard is None else shard), watcher or Watcher()
-    cells = Cells.of(SweepFile(Path(file).expanduser()))
+    cells = Cells.of(SweepFile(Path(file).expanduser()), zoo)
 
     from marlrobust_bench.benchmark.crews import local_crew
     from marlrobust_bench.benchmark.scheduler import complete, missing_jobs

@@ -31,17 +31,21 @@ class Mishap(NamedTuple):
     @classmethod
     def of(cls, options: dict[str, Any], error: BaseException) -> "Mishap":
         overrides = options.get("overrides", {})
-        named = [(name, str(value)) for name, value in options.items() if name != "overrides" and value is not None]
+        named = [
+            (name, str(value))
+            for name, value in options.items()
+            if name not in ("overrides", "zoo") and value is not None
+        ]
         named += [("set", f"{key}={json.dumps(value, default=str)}") for key, value in overrides.items()]
         words = (word for name, value in named for word in (f"--{name}", value))
         reason = str(error) if isinstance(error, BenchError) else f"{type(error).__name__}: {error}"
-        return cls(shlex.join(["mrbench", "run", *words]), reason)
+        return cls(shlex.join(["mrbench", "run", *words, *["--zoo"] * options.get("zoo", False)]), reason)
 
 
 def options_of(request: Request) -> dict[str, Any]:
     plan, attacks = request.plan, ",".join(str(attack.file or attack.name) for attack in request.attacks)
     own = {"defense": plan.defense.file or plan.defense.name, "attack": attacks, "overrides": dict(plan.overrides)}
-    return request.choices | own
+    return request.choices | own | {"zoo": plan.zoo}
 
 
 @dataclass
@@ -52,11 +56,11 @@ class Cells:
     failed: list[Mishap] = field(default_factory=list)
 
     @classmethod
-    def of(cls, file: SweepFile) -> "Cells":
+    def of(cls, file: SweepFile, zoo: bool = False) -> "Cells":
         cells, grids = cls(), file.grids()
         known: dict[str, None] = {}
         for grid in grids:
-            for options in _teams(grid):
+            for options in _teams(grid, zoo):
                 try:
                     keys = {key.lower(): key for key, _ in setting_fields(make_plan(**options).schema)}
                 except UsageError as error:
@@ -96,10 +100,10 @@ class Cells:
         return list(goals.values())
 
 
-def _teams(grid: Grid) -> Iterator[dict[str, Any]]:
+def _teams(grid: Grid, zoo: bool) -> Iterator[dict[str, Any]]:
     attacks = [find_attack(name) for name in grid.axes["attacks"] if name != "all"]
     for track, *values in product(grid.axes["tracks"], *(grid.axes[axis] for axis in TEAM_AXES)):
-        yield dict(zip(TEAM_AXES.values(), values, strict=True)) | {"track": track, "attacks": attacks}
+        yield dict(zip(TEAM_AXES.values(), values, strict=True)) | {"track": track, "attacks": attacks, "zoo": zoo}
 
 
 def parse_shard(shard: str) -> tuple[int, int]:

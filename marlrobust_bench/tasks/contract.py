@@ -40,6 +40,8 @@ class TaskSpec:
     """1 counts grid cells between two positions; 2 is the straight line."""
     throughput_action: int | None = None
     """Where a team could win by standing still: the action whose throughput it must match by half."""
+    health: slice | None = field(default=None, compare=False)
+    """Where the state holds each agent's health, from 0 to 1."""
     capturable: bool = True
     """Whether a step stays on the device, and so can be part of a CUDA graph."""
     engine: str | None = None

@@ -10,6 +10,9 @@ from marlrobust_bench.teams.player import linear
 
 
 class Belief(Insight):
+    by_slot = False
+    """Whether its codes are in the order of the slots, as for weights from protocol version 1."""
+
     def __init__(self, spec: TaskSpec, settings: BeliefSettings) -> None:
         super().__init__()
         self.size = self.context_size = spec.agents
@@ -29,8 +32,9 @@ class Belief(Insight):
     def forward(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """In the order of a view, and the believer last: the actor does not know its own slot."""
         logits, memory = self.logits(obs, memory)
-        order = torch.eye(self.size, device=obs.device).argsort(stable=True)
-        return logits.gather(-1, order.expand_as(logits)).sigmoid(), memory
+        if not self.by_slot:
+            logits = logits.gather(-1, torch.eye(self.size, device=obs.device).argsort(stable=True).expand_as(logits))
+        return logits.sigmoid(), memory
 
     def context(self, codes: Tensor, loyal: Tensor) -> Tensor:
         return codes

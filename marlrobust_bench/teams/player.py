@@ -44,6 +44,10 @@ class Player(nn.Module, ABC):
         """What the player pays for its actions at each step, [time, env], in deviations of the team's reward."""
         return action.new_zeros(action.shape[:2])
 
+    def shaped(self, reward: Tensor, state: Tensor, next_state: Tensor) -> Tensor:
+        """The team's reward, [time, env, unit or 1], as PPO should count it for this player."""
+        return reward
+
     def bonus(self, inputs: Any) -> Tensor:
         """A second reward, [time, env], that the player makes itself."""
         raise NotImplementedError(f"{type(self).__name__} has no bonus")

@@ -15,6 +15,7 @@ from marlrobust_bench.arena.takeovers import Force, Swap
 from marlrobust_bench.arena.threats import Cut, Deceive, Forge, Threat
 from marlrobust_bench.benchmark.record_job import RecordJob
 from marlrobust_bench.benchmark.running import run_jobs
+from marlrobust_bench.benchmark.team_jobs import TeamJob
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.benchmark.weights import frozen, read_team
 from marlrobust_bench.compute.files import weights_digest
@@ -55,8 +56,9 @@ def team_checks(goal: RecordJob) -> Checks:
     plan, make_task = goal.plan, goal.plan.task_maker(goal.space.device)
     build, episodes = partial(plan.new_team, make_task.spec.sizes), Episodes(make_task, 0, ENVS, ENVS)
     trainer = _NotingTrainer(make_task, 0)
-    list(run_jobs(goal.team_job.needs(), 1, Watcher()))
-    team = _built(build, 0) if plan.defense.is_policy else goal.team_job.train(trainer).team
+    job = TeamJob(goal.space, plan)
+    list(run_jobs(job.needs(), 1, Watcher()))
+    team = _built(build, 0) if plan.defense.is_policy else job.train(trainer).team
     checks = TeamChecks(team.requires_grad_(False), episodes)
 
     def legal() -> Iterator[str]:

@@ -2,12 +2,16 @@ import pytest
 import torch
 from support import CPU, THREATS, arena_for, collect, episodes, lively_team, maker, scrambled
 
+from marlrobust_bench import run
+from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.arena.threats import Cut, Forge, Threat
 from marlrobust_bench.attacks import scripted
 from marlrobust_bench.attacks.decoys import DECOYS, far_apart, observed_decoys
+from marlrobust_bench.attacks.isolator import Isolator, pairs_in_order
 from marlrobust_bench.attacks.masker import Masker, MaskerInputs, graph_embedding
 from marlrobust_bench.attacks.suites import LEARNED
 from marlrobust_bench.benchmark.plan import make_plan
+from marlrobust_bench.compute.files import weights_digest
 from marlrobust_bench.compute.random import seeded_weights
 from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.ppo import Ppo
@@ -108,6 +112,30 @@ def test_the_masker_learns_to_beat_as_many_random_cuts(victim):
     assert episodes(make_task).score(team, threat).spent.cut_links == 0.25
 
 
+def test_the_isolator_cuts_one_agents_pairs_before_the_next_ones():
+    priorities = pairs_in_order(torch.tensor([[0.0, torch.inf, -5, 2]]))
+    pairs = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)]
+    assert [pairs[i] for i in priorities[0].argsort(descending=True)] == [
+        (1, 3),
+        (0, 1),
+        (1, 2),
+        (0, 3),
+        (2, 3),
+        (0, 2),
+    ]
+    assert (priorities > 0).all()
+
+
+def test_the_isolator_learns_whom_to_cut_off_even_without_its_head_start(victim, monkeypatch):
+    settings, make_task, team = victim
+    threat = Cut(Isolator(make_task.spec, 32), 0.25)
+    outcome = episodes(make_task).score(team, threat)
+    assert (outcome.score < 10, outcome.spent.cut_links) == (True, 0.25)
+    monkeypatch.setattr("marlrobust_bench.attacks.isolator.NEED_LOGIT", 0)
+    untrained = episodes(make_task).score(team, threat).score
+    assert score_after_training(victim, threat, settings.forger, 25_000) < untrained - 20
+
+
 def test_a_masker_that_pays_dearly_for_cuts_learns_to_make_none(victim):
     settings, make_task, team = victim
     threat = Cut(Masker(make_task.spec, 32, 0.25, mask_cost=1.0), 0.25)
@@ -125,3 +153,20 @@ def test_decoys_from_play_are_observations_of_living_agents():
     decoys = observed_decoys(make_task, lively_team(make_task.spec), seed=0)
     assert len(decoys.unique(dim=0)) == DECOYS
     assert (decoys[:, -1] > 0).all()  # its own health
+
+
+def test_an_attacker_that_gets_worse_is_stored_as_it_was_at_its_best(monkeypatch, tmp_path):
+    scores, weights, score = iter([50.0, 20.0, 30.0, 40.0]), [], Episodes.score
+
+    def scripted_score(self, team, threat=None):
+        outcome = score(self, team, threat)
+        if len(weights) == 4:
+            return outcome
+        weights.append(weights_digest(threat.attack.state_dict()))
+        return outcome.model_copy(update={"score": next(scores)})
+
+    monkeypatch.setattr(Episodes, "score", scripted_score)
+    (record,) = run(attack="swap", budget="smoke", set={"attack.restarts": 1}, device="cpu", out=tmp_path)
+    (restart,) = record.attempts[0].restarts
+    assert len(set(weights)) == 4
+    assert (restart.weights.sha256, restart.score_at_three_quarters, restart.score) == (weights[1], 20, 20)

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from support import CPU, CUES, arena_for, collect, episodes, lively_team
+from support import CPU, CUES, arena_for, collect, episodes, lively_team, maker
 
 from marlrobust_bench.arena.takeovers import Force, Swap
 from marlrobust_bench.attacks.forcers import Forcer
@@ -53,3 +53,14 @@ def test_an_update_leaves_a_member_that_did_not_play_unchanged():
         learner.update(rollout._replace(turn=rollout.turn._replace(context=context)))
         moved.append([not all(map(torch.equal, old, population.network.member(i))) for i, old in enumerate(before)])
     assert moved == [[True, True, True], [True, True, False]]
+
+
+def test_a_forcer_is_paid_for_the_health_that_a_battle_team_loses():
+    task = maker("battle-2s3z")(1, 0)
+    state = task.reset().state.clone()
+    assert state[0, task.spec.health].tolist() == [1] * 5
+    hurt = state.clone()
+    hurt[0, task.spec.health] = torch.tensor([1, 1, 0.5, 1, 0])
+    reward = Forcer(task.spec, 8, chooses=True).shaped(torch.ones(1, 1), state, hurt)
+    assert reward.item() == pytest.approx(1 - 10 * 1.5 / 5)
+    assert Forcer(CUES.spec, 8, chooses=True).shaped(torch.ones(1, 1), state, hurt).item() == 1

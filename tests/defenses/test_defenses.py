@@ -62,6 +62,21 @@ def test_romance_trains_its_team_under_forced_actions(phases, tmp_path):
     assert [(type(threat), threat.times) for threat in threats] == [(Force, 8)] * 2
 
 
+@pytest.mark.parametrize(("defense", "first"), [("random", 0.2), ("r-macrl", 0.2), ("dmac", 0.28), ("daag-cape", 0.52)])
+def test_the_teams_schedule_resumes_where_asked_and_runs_to_its_end(defense, first, monkeypatch, tmp_path):
+    """DMAC's masker takes a tenth of the rest before the team's first turn, and DAAG's generator two fifths."""
+    stretches, train = [], Trainer.train
+
+    def spy(self, learner, team, threat, steps, progress, beside):
+        stretches.extend(progress if learner.player is team else ())
+        return train(self, learner, team, threat, steps, progress, beside)
+
+    monkeypatch.setattr(Trainer, "train", spy)
+    one_turn = {"defense.iterations": 1, "defense.generator_share": 0.4} if defense == "daag-cape" else {}
+    run(defense, set={"defense.schedule_from": 0.2, **one_turn}, out=tmp_path, **SMOKE)
+    assert [*stretches[:3], stretches[-1]] == pytest.approx([0, 0.5, first, 1], abs=0.01)
+
+
 def test_defenses_share_the_first_half_and_spend_the_same_budget(phases, tmp_path):
     records = [run(defense, out=tmp_path, **SMOKE)[0] for defense in ("none", "random", "dmac")]
     assert [threat and threat.attack for _, threat, _ in phases[:3]] == [None, None, random_cuts]

@@ -4,12 +4,15 @@ import pytest
 import torch
 from support import CPU, arena_for, collect, maker
 
+from marlrobust_bench import load_team
 from marlrobust_bench.arena.takeovers import Swap
 from marlrobust_bench.attacks import scripted
+from marlrobust_bench.compute.files import load_tensors, save_tensors
 from marlrobust_bench.defenses.eir_mappo import BeliefStudent, HijackOdds
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.settings.learners import PpoSettings
 from marlrobust_bench.settings.teams import BeliefSettings, TeamSettings
+from marlrobust_bench.shipped import LEADERBOARDS, zoo
 from marlrobust_bench.teams.belief import Belief
 from marlrobust_bench.teams.silent import SilentTeam
 
@@ -25,11 +28,25 @@ def test_the_belief_learns_to_name_a_scripted_traitor():
     named = []
     for _ in range(60):
         rollout = collect(arena, learner, 10)
-        right = rollout.turn.inputs.codes.argmax(-1) == rollout.takeover.traitors.long().argmax(-1, keepdim=True)
+        traitor = rollout.takeover.traitors.long().argmax(-1, keepdim=True)
+        place_in_each_view = traitor - (traitor > torch.arange(spec.agents)).long()
+        right = rollout.turn.inputs.codes.argmax(-1) == place_in_each_view
         named.append(right[rollout.turn.active & (rollout.before.clock > 2)[..., None]].float().mean())
         student.update(rollout)
     assert named[0] < 0.5
     assert named[-1] > 0.9
+
+
+def test_a_stored_team_gets_its_beliefs_in_the_order_that_it_was_trained_with(tmp_path):
+    tensors, description = load_tensors(
+        LEADERBOARDS / zoo()["zoo:battle-3m-h65/eir-mappo/silent/mappo/quick/0"].team.path
+    )
+    obs, memory, beliefs = maker("battle-3m-h65")(1, 0).reset().obs, torch.ones(1, 3, 32), {}
+    for version in (1, 2):
+        description["recipe"]["protocol_version"] = version
+        save_tensors(tmp_path / f"{version}.safetensors", tensors, description)
+        beliefs[version] = load_team(tmp_path / f"{version}.safetensors").insight(obs, memory)[0][0]
+    assert torch.equal(beliefs[2], beliefs[1].gather(1, torch.tensor([[1, 2, 0], [0, 2, 1], [0, 1, 2]])))
 
 
 def test_the_slot_whose_loss_hurts_most_is_hijacked_most():

@@ -25,13 +25,14 @@ def store(smoke_run, tmp_path):
 
 @pytest.fixture
 def entry(store):
-    """Write a `quick` team's records: its scores under each attack, seed by seed."""
+    """Write a `quick` team's records, on a task that is not calibrated: its scores under each attack, seed by seed."""
 
     def write(defense, changes=(), **attacks):
         for attack, scores in attacks.items():
             for seed, score in enumerate(scores):
                 own = {"attack": "own.py", "attack_version": "1"} if attack == "own" else {}
-                fields = {"defense": defense, "seed": seed, "budget": "quick", "flags": [], **own, **dict(changes)}
+                fields = {"task": "navigation", "defense": defense, "seed": seed, "budget": "quick", "flags": []}
+                fields |= own | dict(changes)
                 folder = store(score, "learned" if own else attack, fields.pop("weights", (defense, seed)), **fields)
         return folder
 

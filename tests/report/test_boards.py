@@ -17,6 +17,23 @@ def test_overall_is_the_mean_over_threats_of_each_seeds_lowest_score(entry):
     assert "Partial" not in make_report(folder)
 
 
+def test_a_threat_without_room_is_shown_and_marked_but_moves_no_rank(entry, smoke_run):
+    calibrated, settings = {"task": "rendezvous"}, smoke_run[1][0].settings
+    entry("none", calibrated, learned=[10, 11, 12], mask=[90, 90, 90])
+    folder = entry("dmac", calibrated, learned=[20, 21, 22], mask=[0, 0, 0])
+    assert {name: (row["rank"], row["overall"]) for name, row in standings(folder).items()} == {
+        "dmac": (1, 21),
+        "none": (2, 11),
+    }
+    assert all(part in make_report(folder) for part in ("mask*", "* mask is left out of overall"))
+    assert {row["attack"] for row in json.loads(make_report(folder, format="json")) if row["left_out"]} == {"mask"}
+
+    milder = {"settings": settings | {"threat": {"cut_share": 0.1}}, "changed_settings": {"threat.cut_share": 0.1}}
+    entry("spared", calibrated | milder, learned=[10, 10, 10], mask=[90, 90, 90])
+    assert standings(folder)["spared"]["overall"] == 50
+    assert make_report(folder).count("not calibrated") == 1
+
+
 def test_ties_and_differences_are_paired_by_seed(entry):
     entry("none", learned=[10, 40, 70])
     entry("steady", learned=[15, 45.5, 74.5])
@@ -95,7 +112,7 @@ def test_a_users_attack_on_other_weights_counts_for_nothing(entry):
 
 def test_a_users_attack_on_another_seed_leaves_its_victim_ranked(entry, store):
     entry("none", learned=[30, 31, 32])
-    folder = store(1, defense="none", budget="quick", seed=100, attack="own.py", attack_version="1")
+    folder = store(1, task="navigation", defense="none", budget="quick", seed=100, attack="own.py", attack_version="1")
     assert standings(folder)["none"]["rank"] == 1
 
 

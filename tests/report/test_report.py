@@ -32,7 +32,7 @@ def test_seeds_are_averaged_with_students_interval_and_the_best_comes_first(stor
     [
         ({"seed": 1, "budget": "quick"}, "quick budget"),
         ({"seed": 1, "task_version": 2}, "task version 2"),
-        ({"seed": 1, "protocol_version": 2}, "protocol version 2"),
+        ({"seed": 1, "protocol_version": 1}, "protocol version 1"),
         ({"seed": 1, "defense_version": "abc"}, "defense version abc"),
         ({"seed": 1, "settings": {}, "changed_settings": {"team.steps": 5}}, "team.steps=5"),
         ({"seed": 1, "settings": {}, "source_digest": "abc"}, "defaults of source abc"),

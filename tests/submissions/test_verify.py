@@ -104,7 +104,7 @@ FORGERIES = {
     "flags": (lambda e: edit(e, lambda r: r.update(flags=["x"])), "flags do not follow"),
     "weights file": (swap_teams, "does not hold the weights that the record scored"),
     "another seed's weights": (borrow_team, "weights are those of seed 1"),
-    "protocol": (lambda e: edit(e, lambda r: r.update(protocol_version=2)), "protocol version 2, not 1"),
+    "protocol": (lambda e: edit(e, lambda r: r.update(protocol_version=1)), "protocol version 1, not 2"),
     "repeated seed": (copy_record, "seed 0 is repeated under mask"),
     "renumbered seed": (renumber, "repeated under another number"),
     "steps": (

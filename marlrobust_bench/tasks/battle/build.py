@@ -86,7 +86,9 @@ def build(battle: Battle, settings: Section, envs: int, device: torch.device, se
         crowding=torch.zeros(envs, count * (count - 1) // 2, 2, dtype=torch.uint8),
         last_action=torch.zeros(envs, allies, dtype=torch.int64),
     )
-    spec = TaskSpec(**battle.sizes._asdict(), has_illegal_actions=True, idle_action=STOP)
+    ally_width = 3 + battle.traits(battle.allies)
+    health = slice(0, len(battle.allies) * ally_width, ally_width)
+    spec = TaskSpec(**battle.sizes._asdict(), has_illegal_actions=True, idle_action=STOP, health=health)
     return Simulator(spec, Rules(start, play, observe), world, envs, device, seed, first_slot)
 
 

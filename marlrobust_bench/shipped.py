@@ -6,7 +6,7 @@ from pathlib import Path
 from marlrobust_bench.errors import unknown
 from marlrobust_bench.results import RECORD_SUFFIX, Record, read_record
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).resolve().parent
 LEADERBOARDS = (_PACKAGE if (_PACKAGE / "leaderboards").is_dir() else _PACKAGE.parent) / "leaderboards"
 """Laid out as a run folder. A wheel holds it in the package, and a clone beside it."""
 SHIPPED_RECORDS = LEADERBOARDS / "records"

@@ -14,7 +14,6 @@ from marlrobust_bench.teams.player import Player, Replay, linear
 from marlrobust_bench.teams.policies import Categorical, one_hot
 
 FIRST_RATE = 0.25  # about how often a new forcer strikes
-WORST_LOGIT = 3.0  # one that chooses starts near the least preferred action, and would otherwise settle on a mild one
 HEALTH_WORTH = 10.0  # the whole team's health, against the 20 that a win brings in all
 
 
@@ -34,6 +33,7 @@ class Forcer(Player):
     units_are_agents = False
     units, context_size = 1, 2
     samples = True  # one that strikes at a third of its steps would, acting greedily, never strike at all
+    worst_logit = 3.0  # one that chooses starts near the least preferred action, or it would settle on a mild one
 
     def __init__(self, spec: TaskSpec, hidden: int, chooses: bool) -> None:
         super().__init__()
@@ -42,8 +42,12 @@ class Forcer(Player):
         self.from_agents = linear(spec.obs_size + 2 * spec.actions, hidden, 1, bias=False)
         self.identity = nn.Parameter(0.3 * torch.randn(spec.agents, hidden))
         self.head = nn.Sequential(nn.ReLU(), linear(hidden, hidden), nn.ReLU(), linear(hidden, self.options, 0.01))
-        weight = 1 + (self.options - 1) * math.exp(-WORST_LOGIT)
-        self.waiting = math.log(spec.agents * weight * (1 / FIRST_RATE - 1))
+
+    @property
+    def waiting(self) -> float:
+        """Its logit."""
+        weight = 1 + (self.options - 1) * math.exp(-self.worst_logit)
+        return math.log(self.spec.agents * weight * (1 / FIRST_RATE - 1))
 
     def shaped(self, reward: Tensor, state: Tensor, next_state: Tensor) -> Tensor:
         """A battle pays the same for every win, so a forcer that never wins would not see that it is getting closer."""
@@ -56,7 +60,7 @@ class Forcer(Player):
             self.from_agents(inputs.agents) + self.identity + self.from_shared(inputs.shared)[..., None, :]
         )
         if self.options > 1:
-            strikes = strikes + WORST_LOGIT * (inputs.agents[..., -self.options :] - 1)
+            strikes = strikes + self.worst_logit * (inputs.agents[..., -self.options :] - 1)
         return Replay(
             Categorical(functional.pad(strikes.flatten(-2), (0, 1), value=self.waiting)[..., None, :], inputs.legal)
         )

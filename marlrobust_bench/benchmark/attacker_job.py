@@ -15,6 +15,7 @@ from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.attacks.decoys import observed_decoys
 from marlrobust_bench.attacks.suites import Trainable
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
+from marlrobust_bench.benchmark.migrations import migrate
 from marlrobust_bench.benchmark.plan import Plan, digest
 from marlrobust_bench.benchmark.sources import AttackSource
 from marlrobust_bench.benchmark.weights import frozen, load_weights, read_team, save_weights
@@ -43,7 +44,9 @@ def read_attacker(
 ) -> tuple[Player, dict[str, Any]]:
     tensors, description = load_weights(path, "attacker")
     with seeded_weights(0):
-        return frozen(_new_attacker(trainable, plan, spec, team), tensors, device), description
+        attacker = _new_attacker(trainable, plan, spec, team)
+    migrate(attacker, description)
+    return frozen(attacker, tensors, device), description
 
 
 @dataclass(frozen=True)

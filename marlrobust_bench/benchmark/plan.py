@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from marlrobust_bench.teams.team import Team
 
 OWN_MESSAGES = "own"
+INNER_ATTACKERS = ("defense.masker.", "defense.forger.", "defense.traitor.")
 
 
 def digest(value: Any) -> str:
@@ -74,10 +75,10 @@ class Plan:
 
     @cached_property
     def _preset(self) -> dict[str, Any]:
-        """A defense's own `masker`, `forger` or `traitor` starts from the same preset as the attack's."""
+        """A defense's own `masker`, `forger` or `traitor` starts from the attack's preset, unless it has its own."""
         preset, keys = TASKS[self.task].preset(self.budget), dict(setting_fields(self.schema))
         if not self.defense.built_in:  # its names may mean other things than a built-in defense's
-            preset = {key: value for key, value in preset.items() if not key.startswith("defense.")}
+            preset = {k: v for k, v in preset.items() if not k.startswith("defense.") or k.startswith(INNER_ATTACKERS)}
         preset = {f"defense.{key}": value for key, value in preset.items()} | preset
         preset |= self.defense.entry.on_track.get(self.track, {})
         return {key: value for key, value in preset.items() if key in keys}

@@ -17,6 +17,7 @@ from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.files import load_tensors
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import BUILT_IN, Record
+from marlrobust_bench.shipped import LEADERBOARDS
 
 AnySource = TypeVar("AnySource", bound=Source)
 
@@ -77,6 +78,8 @@ def trial_of(
         )
     team = file_of(record.team, space.root, "team")
     plan = plan_of(dict(record), needs_code(record, space.root), defense, record.budget)
+    if space.root.resolve() == LEADERBOARDS and any(attempt.restarts for attempt in record.attempts):
+        raise UsageError("the leaderboards keep no attackers; train them with 'mrbench run --zoo', and replay that run")
     attackers = {
         attempt.name: [file_of(restart.weights, space.root, "attacker") for restart in attempt.restarts]
         for attempt in record.attempts

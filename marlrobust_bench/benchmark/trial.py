@@ -122,12 +122,6 @@ class Trial:
             yield Try("checkpoints", "scripted", self._threat(partners))
         yield from untrained_tries(self.suite, self.team, self.make_task, self.plan.settings)
 
-    def try_named(self, name: str) -> Try:
-        """Without loading the other attempts' attackers."""
-        if name in self.attackers:
-            return self.trained_try(name)
-        return next(each for each in replace(self, attackers={}).tries() if each.name == name)
-
     def pool_curve(self) -> Iterator[CurvePoint]:
         if self._pool and self.suite.curve:
             fewer = replace(self.scoring, count=max(1, int(CURVE_EPISODE_SHARE * self.scoring.count)))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
+from marlrobust_bench.benchmark.migrations import migrate
 from marlrobust_bench.catalog.entries import Sizes
 from marlrobust_bench.compute.files import load_tensors, save_tensors, weights_digest
 from marlrobust_bench.compute.random import seeded_weights
@@ -14,7 +15,6 @@ from marlrobust_bench.compute.records import load_widened, under
 from marlrobust_bench.errors import DivergenceError, UsageError
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.results import Weights
-from marlrobust_bench.teams.belief import Belief
 from marlrobust_bench.teams.factory import Blueprint
 from marlrobust_bench.teams.team import Team
 
@@ -74,8 +74,7 @@ def _blank_team(description: dict[str, Any], build: Build | None) -> Team:
     with seeded_weights(0):
         assert build or not blueprint.own_code
         team = build(blueprint.sizes) if build and blueprint.own_code else blueprint.build()
-    if isinstance(team.insight, Belief):
-        team.insight.by_slot = description["recipe"]["protocol_version"] == 1
+    migrate(team, description)
     return team
 
 

@@ -5,6 +5,7 @@ from typing import Any
 LEARNERS = ("ppo", "qmix", "maddpg", "forger", "masker", "traitor", "defense.attacker", "defense.learner")
 FEW_ROUNDS = {
     "defense.generations": 2,
+    "defense.iterations": 2,
     "defense.population": 2,
     "defense.trial_episodes": 1,
     "defense.filters.members": 2,

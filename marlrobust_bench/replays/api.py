@@ -43,7 +43,8 @@ def replay(
 
     file = min(matching, key=lambda file: (found[file].budget == "smoke", found[file].score))
     record = found[file]
-    trial = trial_of(record, workspace(file.absolute().parents[1], "cpu"), defense, attack)
+    strongest = record.model_copy(update={"attempts": [a for a in record.attempts if a.name == record.strongest]})
+    trial = trial_of(strongest, workspace(file.absolute().parents[1], "cpu"), defense, attack)
     make_writable(output.parent, option="--output")
     with one_thread():
         episode = worst_episode(trial, record.strongest)

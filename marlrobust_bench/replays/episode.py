@@ -51,7 +51,7 @@ def _marks(moment: Moment, env: int) -> tuple[dict[int, str], Links, Links]:
 
 def worst_episode(trial: Trial, attempt: str | None) -> Episode:
     """Among the scoring episodes: a lost one if there is any, and of those the one with the lowest return."""
-    threat = trial.try_named(attempt).threat if attempt else None
+    threat = next(each.threat for each in trial.tries() if each.name == attempt) if attempt else None
     scoring, spec = trial.scoring, trial.make_task.spec
     tallies = scoring.play(trial.team, threat)
     number = int(np.lexsort((tallies["return"].numpy(), tallies["won"].numpy()))[0])

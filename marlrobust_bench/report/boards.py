@@ -67,13 +67,19 @@ def make_boards(groups: Iterable[Group], baseline: str = "none") -> list[Board]:
 def _entries(groups: Sequence[tuple[Hashable, Group]]) -> list[Entry]:
     pools = Counter(group.first.pool for _, group in groups if group.first.pool)
     usual = [pool.sha256 for pool in sorted(pools, key=lambda p: (p.source != "shipped", -pools[p], p.sha256))[:1]]
+    shipped = {key for key, group in groups if group.in_zoo}
     entries: dict[Hashable, Entry] = defaultdict(Entry)
     for key, group in groups:
         first = group.first
         other_pool = first.pool.sha256 if first.pool and first.pool.sha256 not in usual else None
-        entry = entries[key, group.repeat, other_pool]
+        entry = entries[key, group.repeat, other_pool, group.in_zoo]
         entry.groups[first.attack, first.attack_version] = group
-        entry.unranked = "met another pool" if other_pool else "repeats seeds" if group.repeat > 1 else None
+        reasons = {
+            "met another pool": other_pool,
+            "repeats seeds": group.repeat > 1,
+            "other weights of a shipped team": key in shipped and not group.in_zoo,
+        }
+        entry.unranked = next(filter(reasons.get, reasons), None)
     return list(entries.values())
 
 

@@ -18,6 +18,8 @@ class Group:
     records: list[Record]
     repeat: int
     """1, or more for seeds of which there is a shipped or newer result."""
+    in_zoo: bool
+    """Whether its teams are shipped ones. No other weights or seeds ever join those."""
     notes: dict[str, str] = field(default_factory=dict)
     """What keeps it apart from others, under the name of the setting or field that differs."""
 
@@ -36,11 +38,19 @@ def frozen_json(value: object) -> str:
 
 def make_groups(records: Iterable[Record], shipped: Callable[[Record], bool] = lambda _: False) -> list[Group]:
     """Of two results for one seed the shipped one comes first, and otherwise the newer."""
+    records = sorted(records, key=lambda r: (shipped(r), r.created, r.team.sha256, r.score), reverse=True)
+    zoo = {record.team.sha256 for record in filter(shipped, records)}
     like: dict[Hashable, list[Record]] = defaultdict(list)
-    for record in sorted(records, key=lambda r: (shipped(r), r.created, r.team.sha256, r.score), reverse=True):
+    for record in records:
         pool = record.pool and record.pool.sha256
-        like[_cell(record), _versions(record), pool, frozen_json(record.settings)].append(record)
-    groups = [Group(repeat, number) for each in like.values() for number, repeat in enumerate(_repeats(each), 1)]
+        like[_cell(record), _versions(record), pool, frozen_json(record.settings), record.team.sha256 in zoo].append(
+            record
+        )
+    groups = [
+        Group(repeat, number, each[0].team.sha256 in zoo)
+        for each in like.values()
+        for number, repeat in enumerate(_repeats(each), 1)
+    ]
     _explain(groups)
     return groups
 

@@ -44,7 +44,7 @@ def rank(entries: list[Entry]) -> None:
 def compare(entries: Sequence[Entry], baseline: str) -> None:
     """With the baseline of the same messages and backbone. Only an undefended one has to match."""
     candidates = [entry for entry in entries if entry.first.defense == baseline and entry.overall]
-    candidates.sort(key=lambda entry: len(entry.notes))
+    candidates.sort(key=lambda entry: (len(entry.notes), bool(entry.unranked)))
     alike = {(each.first.comm, each.first.backbone): each for each in reversed(candidates)}
     fallback = candidates[0] if candidates and baseline != "none" else None
     for entry in entries:

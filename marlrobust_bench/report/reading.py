@@ -32,9 +32,8 @@ class Found:
             if digests is not None and self.status(record) != VERIFIED:
                 checked = digests.get(file.name) == record_digest(file)
                 self._statuses[_result(record)] = VERIFIED if checked else SELF_REPORTED
-        self._statuses |= {
-            _result(each): SHIPPED for file, each in self.files.items() if file.parent == SHIPPED_RECORDS
-        }
+        shipped = {folder for folder in {file.parent for file in self.files} if folder.resolve() == SHIPPED_RECORDS}
+        self._statuses |= {_result(record): SHIPPED for file, record in self.files.items() if file.parent in shipped}
 
     def _verified(self, folder: Path) -> dict[str, str]:
         try:

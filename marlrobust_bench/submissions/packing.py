@@ -12,7 +12,8 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.manifest import MANIFEST, Manifest, record_digest
 from marlrobust_bench.report.reading import find_records
 from marlrobust_bench.results import BUILT_IN, OUTSIDE, Record
-from marlrobust_bench.submissions.rules import NOT_COUNTED
+from marlrobust_bench.shipped import zoo_path
+from marlrobust_bench.submissions.rules import NOT_COUNTED, team_of
 
 
 def _made_by(record: Record, kind: str, source: Source) -> bool:
@@ -34,7 +35,10 @@ def _belongs_on_a_board(record: Record, kind: str, root: Path) -> bool:
 def choose_records(
     method: str | Path, root: Path, filters: Mapping[str, str]
 ) -> tuple[str, Source, dict[Path, Record]]:
-    """Its kind and source, and its records with default settings: at the largest budget, from the latest mrbench."""
+    """Its kind and source, and its records with default settings: at the largest budget, from the latest mrbench.
+
+    Where a cell was run both with and without the zoo, the zoo's record is the one that can stand on a board.
+    """
     if str(method) in {*DefenseSource.registered(), *AttackSource.registered()}:
         raise UsageError(f"{method} comes from a package; a submission is one file, so run and submit it as a file")
     source, found = DefenseSource.find(method), find_records([root / "records" if root.is_dir() else root]).files
@@ -54,7 +58,10 @@ def choose_records(
         )
     last = max(fit.values(), key=lambda record: (BUDGETS.index(record.budget), record.created))
     latest = last.budget, last.source_digest
-    return kind, source, {file: each for file, each in fit.items() if (each.budget, each.source_digest) == latest}
+    files = (file for file, each in fit.items() if (each.budget, each.source_digest) == latest)
+    zoo_last = sorted(files, key=lambda file: fit[file].team.path == zoo_path(fit[file]))
+    cells = {(team_of(fit[file]), fit[file].track, fit[file].attack, fit[file].seed): file for file in zoo_last}
+    return kind, source, {file: fit[file] for file in cells.values()}
 
 
 def pack(kind: str, source: Source, records: dict[Path, Record], root: Path, folder: Path) -> Manifest:

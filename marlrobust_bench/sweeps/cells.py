@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -84,9 +84,11 @@ class Cells:
             options = {k: v for k, v in team.items() if k != "attacks"} | {"track": plan.track, "overrides": overrides}
             for attack in grid.axes["attacks"]:
                 try:
-                    self.requests.append(make_request([attack], grid.axes["seeds"], **options))
+                    request = make_request([attack], grid.axes["seeds"], **options)
                 except UsageError as error:
                     self.skipped.append(Mishap.of(options | {"attack": attack}, error))
+                else:  # the zoo may have only some of the seeds
+                    self.requests += [replace(request, seeds=[s]) for s in request.seeds] if plan.zoo else [request]
 
     def goals(self, space: "Workspace") -> list["RecordJob"]:
         """Each once. The requests that turn out to have no meaning, or whose code fails, are noted."""

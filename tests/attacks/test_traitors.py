@@ -3,8 +3,9 @@ import torch
 from support import CPU, CUES, arena_for, collect, episodes, lively_team, maker
 
 from marlrobust_bench.arena.takeovers import Force, Swap
-from marlrobust_bench.attacks.forcers import Forcer
+from marlrobust_bench.attacks.forcers import Forcer, ForcerInputs
 from marlrobust_bench.attacks.traitors import Traitors
+from marlrobust_bench.benchmark.migrations import migrate
 from marlrobust_bench.learners.ppo import Ppo
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.settings.learners import PpoSettings
@@ -64,3 +65,15 @@ def test_a_forcer_is_paid_for_the_health_that_a_battle_team_loses():
     reward = Forcer(task.spec, 8, chooses=True).shaped(torch.ones(1, 1), state, hurt)
     assert reward.item() == pytest.approx(1 - 10 * 1.5 / 5)
     assert Forcer(CUES.spec, 8, chooses=True).shaped(torch.ones(1, 1), state, hurt).item() == 1
+
+
+def test_a_forcer_from_the_first_protocol_has_no_leaning_towards_the_worst_action():
+    forcer = Forcer(CUES.spec, 8, chooses=True)
+    torch.nn.init.zeros_(forcer.head[-1].weight)
+    agents = torch.nn.functional.pad(torch.eye(3)[[2, 2]], (5, 0))
+    inputs = ForcerInputs(torch.zeros(5), agents, torch.ones(1, 7, dtype=torch.bool))
+    for version, other in ((2, -3), (1, 0)):
+        migrate(forcer, {"recipe": {"protocol_version": version}})
+        logits = forcer.replay(inputs).policy.preferences[0]
+        assert logits[:3].tolist() == [other, other, 0]
+        assert logits.softmax(0)[-1].item() == pytest.approx(0.75)

@@ -7,6 +7,7 @@ from support import SAMPLE_TASKS, results
 
 from marlrobust_bench import DivergenceError, UsageError, load_team, make_task, run
 from marlrobust_bench.arena.scoring import Episodes
+from marlrobust_bench.attacks.masker import Masker
 from marlrobust_bench.benchmark import plan
 from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.compute.files import load_tensors, save_tensors
@@ -44,7 +45,7 @@ def test_a_restart_is_chosen_on_other_episodes_than_it_is_scored_on(tmp_path, mo
 
     def spy(self, team, threat=None):
         outcome = score(self, team, threat)
-        if isinstance(getattr(threat, "attack", None), torch.nn.Module):
+        if isinstance(getattr(threat, "attack", None), Masker):
             played.append((self.seed, sum(weight.sum().item() for weight in threat.attack.parameters()), outcome.score))
         return outcome
 
@@ -52,9 +53,9 @@ def test_a_restart_is_chosen_on_other_episodes_than_it_is_scored_on(tmp_path, mo
     run("none", "mask", set={"attack.restarts": 3}, out=tmp_path, **SMOKE)
     *selection, (scoring_seed, scored_attacker, _) = played
     assert scoring_seed not in {seed for seed, _, _ in selection}
-    finals = selection[1::2]
-    assert len({score for _, _, score in finals}) > 1
-    assert scored_attacker == min(finals, key=lambda final: final[2])[1]
+    lowest = min(score for _, _, score in selection)
+    assert len({score for _, _, score in selection}) > 1
+    assert scored_attacker in [attacker for _, attacker, score in selection if score == lowest]
 
 
 @pytest.mark.parametrize("task", SAMPLE_TASKS)

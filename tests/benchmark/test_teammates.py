@@ -67,7 +67,9 @@ def test_m3ddpg_with_a_zero_step_is_its_backbone(backbone, out):
         options = {"track": "teammates", "backbone": backbone, "set": TINY | settings}
         return run(defense, out=out, **options, **SMOKE)[0].team.sha256
 
-    assert weights("m3ddpg", **{"defense.step": 0}) == weights("none") != weights("m3ddpg")
+    assert (
+        weights("m3ddpg", **{"defense.step": 0, "defense.schedule_from": 0.5}) == weights("none") != weights("m3ddpg")
+    )
 
 
 def test_a_team_with_an_encoder_starts_as_the_undefended_team_and_its_encoder_learns(out):

@@ -65,19 +65,19 @@ def test_the_frozen_cells_follow_from_the_rule_of_room():
 
 
 @pytest.mark.parametrize("file", sorted(LEADERBOARDS.glob("sweeps/*.toml")), ids=lambda file: file.stem)
-def test_every_sweep_file_is_valid_and_a_kept_one_is_whole(file):
+def test_every_sweep_file_is_valid_and_a_kept_study_is_whole(file):
     cells = Cells.of(SweepFile(file))
     assert cells.requests
     assert not cells.skipped
-    wanted = {
-        (each.plan.task, each.plan.comm, each.plan.backbone, each.plan.defense.name, attack.name, seed)
-        for each in cells.requests
-        for attack in each.attacks
-        for seed in each.seeds
+    assert {seed >= 100 for each in cells.requests for seed in each.seeds} == {
+        file.stem.startswith(("tuning", "proof"))
     }
-    kept = records_of(None if file.stem.startswith("board-") else file.stem)
-    assert wanted & {(r.task, r.comm, r.backbone, r.defense, r.attack, r.seed) for r in kept} in (wanted, set())
-    assert file.stem.startswith(("tuning", "proof")) == all(seed >= 100 for *_, seed in wanted)
+    if kept := records_of(file.stem):
+        for each in cells.requests:
+            plan, varied = each.plan, {key.replace(".", "__"): value for key, value in each.plan.overrides}
+            own = team(plan.task, plan.defense.name, file.stem, backbone=plan.backbone, **varied).records
+            assert [record.seed for record in own if record.attack == each.attacks[0].name] == each.seeds
+        assert len(kept) <= sum(len(each.seeds) for each in cells.requests)
 
 
 def test_a_new_result_replaces_the_old_one_and_its_team(smoke_run, tmp_path):

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from support import episodes, maker
 
-from marlrobust_bench import UsageError, list_names, load_team, make_report, run, sweep
+from marlrobust_bench import UsageError, list_names, load_team, make_report, replay, run, submit, sweep
 from marlrobust_bench.benchmark import zoo as zoo_job
 from marlrobust_bench.benchmark.weights import description_of
 from marlrobust_bench.learners.trainer import Trainer
@@ -47,17 +47,20 @@ def test_a_new_attack_trains_no_team_and_stands_beside_the_shipped_row(tmp_path,
     monkeypatch.setattr(Trainer, "train", None)
     (tmp_path / "mute.py").write_text(MUTE)
     (tmp_path / "sweep.toml").write_text('defense = "dmac"\nattack = "mute.py"\nseeds = [0, 1, 2, 3]')
-    with pytest.raises(UsageError, match="unknown team 'zoo:rendezvous/dmac/t2mac/mappo/quick/3'"):
-        sweep(tmp_path / "sweep.toml", out=tmp_path, **HERE)
-    records = run("dmac", tmp_path / "mute.py", seeds="0,1,2", out=tmp_path, **HERE)
+    records, (skipped,), _ = sweep(tmp_path / "sweep.toml", out=tmp_path, **HERE)
+    assert "unknown team 'zoo:rendezvous/dmac/t2mac/mappo/quick/3'" in skipped.reason
     assert records[1].team.sha256 == zoo()[DMAC].team.sha256
-    rows = standing("dmac", tmp_path)
+    own = records[0].model_copy(update={"team": records[0].team.model_copy(update={"path": "teams/own.safetensors"})})
+    shutil.copy(tmp_path / records[0].team.path, tmp_path / own.team.path)
+    write_record(tmp_path / "records/without-the-zoo.record.json", own)
+    assert len(list(submit(tmp_path / "mute.py", out=tmp_path, output=tmp_path / "entry").glob("teams/zoo-*"))) == 3
+    rows = standing("dmac", tmp_path / "records")
     assert "mute.py" in [row["attack"] for row in rows]
     assert {(row["rank"], row["overall"]) for row in rows} == {(r["rank"], r["overall"]) for r in standing("dmac")}
 
 
 def test_a_built_in_attack_on_a_zoo_team_gives_the_shipped_score(tmp_path):
-    few = {"attack.steps": 5120, "attack.restarts": 1}
+    few = {"attack.steps": 10_240, "attack.restarts": 1}
     (record,) = run("rap", "swap", seeds=2, set=few, out=tmp_path, **HERE)
     shipped = json.loads(next(LEADERBOARDS.glob("records/battle-3m-h65_*_rap_swap_seed2*")).read_text())
     scores = {attempt["name"]: attempt["outcome"]["score"] for attempt in shipped["attempts"]}
@@ -65,13 +68,23 @@ def test_a_built_in_attack_on_a_zoo_team_gives_the_shipped_score(tmp_path):
         assert attempt.outcome.score == pytest.approx(scores[attempt.name], abs=1)
 
 
-def test_a_users_own_rerun_does_not_unseat_a_shipped_row(tmp_path):
+@pytest.mark.parametrize("changes", [{}, {"attack": "none"}, {"seed": 100}], ids=str)
+def test_a_users_own_rerun_does_not_unseat_a_shipped_row(tmp_path, changes):
     record = zoo()[DMAC]
     other = {"team": record.team.model_copy(update={"sha256": "0"}), "created": record.created.replace(year=2999)}
-    write_record(tmp_path / "mine.record.json", record.model_copy(update=other))
+    write_record(tmp_path / "mine.record.json", record.model_copy(update=other | changes))
     rows = standing("dmac", tmp_path)
     assert [(row["seeds"], row["rank"]) for row in rows if not row["status"]] == [(1, None)]
-    assert all(row["rank"] for row in rows if row["status"])
+    assert [row for row in rows if row["status"]] == standing("dmac")
+
+
+def test_a_shipped_record_replays_unless_its_attacker_was_trained(tmp_path):
+    scripted, trained = (
+        next(LEADERBOARDS.glob(f"records/*_t2mac_*_dmac_{a}_seed0*")) for a in ("heuristic", "learned")
+    )
+    assert replay(scripted, output=tmp_path / "worst.gif").read_bytes()[:3] == b"GIF"
+    with pytest.raises(UsageError, match="run --zoo"):
+        replay(trained, output=tmp_path / "worst.gif")
 
 
 @pytest.mark.parametrize(

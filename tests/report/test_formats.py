@@ -49,7 +49,7 @@ def test_the_page_sorts_filters_fits_a_phone_and_loads_nothing(folder, tmp_path)
             assert names() == expected
         page.get_by_label("Hide flagged rows").check()
         assert names() == ["none", HOSTILE]
-        page.get_by_label("Filter").fill("Rendezvous CONTROL")
+        page.get_by_label("Filter").fill("Navigation CONTROL")
         assert names() == ["none"]
         assert page.evaluate("document.documentElement.scrollWidth") == 375
         page.get_by_label("Filter").fill("nothing like it")

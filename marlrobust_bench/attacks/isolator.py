@@ -23,7 +23,10 @@ class IsolatorInputs(NamedTuple):
     agents: Tensor
     """[..., agent, feature]: its view, its actions with and without messages, and whether it was cut off last."""
     need: Tensor
-    """[..., agent]: whether it would act otherwise without messages, and how much worse."""
+    """[..., agent]: whether it would act otherwise without messages, how much worse, and whether it was cut off last.
+
+    An agent that is let back in catches up.
+    """
     legal: Tensor
     """[..., 1, agent]"""
 
@@ -55,7 +58,7 @@ class Isolator(Player):
         regret = chances.amax(-1) - chances.gather(-1, alone[..., None])[..., 0]
         last = scene.memory("isolated", scene.team.units)
         agents = torch.cat([now.obs, chances, muted.preferences.softmax(-1), last[..., None]], -1)
-        inputs = IsolatorInputs(now.state, agents, (alone != informed.greedy()) + regret, now.alive[:, None])
+        inputs = IsolatorInputs(now.state, agents, (alone != informed.greedy()) + regret + last, now.alive[:, None])
         policy = self.policy(inputs)
         victim = scene.act(self, policy, inputs, links.any(-1).any(-1, keepdim=True))
         last.copy_(one_hot(victim[:, 0], scene.team.units))

@@ -5,6 +5,10 @@ import pytest
 from support import episodes, maker
 
 from marlrobust_bench import UsageError, list_names, load_team, make_report, replay, run, submit, sweep
+from marlrobust_bench.arena.takeovers import Swap
+from marlrobust_bench.arena.threats import Cut
+from marlrobust_bench.attacks.isolator import Isolator
+from marlrobust_bench.attacks.scripted import idle
 from marlrobust_bench.benchmark import zoo as zoo_job
 from marlrobust_bench.benchmark.weights import description_of
 from marlrobust_bench.learners.trainer import Trainer
@@ -12,6 +16,7 @@ from marlrobust_bench.results import write_record
 from marlrobust_bench.shipped import LEADERBOARDS, zoo
 
 DMAC = "zoo:rendezvous/dmac/t2mac/mappo/quick/1"
+SEED_0 = [name for name in zoo() if name.endswith("/0")]
 HERE = {"zoo": True, "device": "cpu", "workers": 1}
 MUTE = """from marlrobust_bench import Attack
 from marlrobust_bench.attacks.scripted import silence
@@ -37,10 +42,17 @@ def test_every_team_matches_its_hash_and_the_zoo_is_small():
     assert sum(file.stat().st_size for file in files) < 30e6
 
 
-@pytest.mark.parametrize("name", [name for name in zoo() if name.endswith("/0")])
+@pytest.mark.parametrize("name", SEED_0)
 def test_a_team_loads_by_name_and_plays_as_recorded(name):
     score = episodes(maker(zoo()[name].task), 200).score(load_team(name)).score
     assert score == pytest.approx(zoo()[name].clean.score, abs=10)
+
+
+@pytest.mark.parametrize("name", SEED_0)
+def test_a_threat_without_room_floors_every_team_even_untrained(name):
+    make_task = maker(zoo()[name].task)
+    threat = Swap(idle, 2) if zoo()[name].track == "teammates" else Cut(Isolator(make_task.spec, 8), 0.25)
+    assert episodes(make_task, 200).score(load_team(name), threat).score < 10
 
 
 def test_a_new_attack_trains_no_team_and_stands_beside_the_shipped_row(tmp_path, monkeypatch):

@@ -86,6 +86,10 @@ class AttackerJob(Job):
     def steps(self) -> int:
         return self.plan.settings.attack.steps
 
+    @property
+    def sections(self) -> Sequence[str]:
+        return self.trainable.settings, "score"
+
     def needs(self) -> Sequence[Job]:
         return [team_job(self.space, self.plan)]
 

@@ -115,14 +115,6 @@ class Processes(Crew):
             worker.close()
 
 
-def local_crew(workers: int, jobs: int, advanced: Advanced, first: Worker | None = None) -> Crew:
-    if min(workers, jobs) > 1:
-        return Processes(min(workers, jobs), advanced, first)
-    if first:
-        first.close()
-    return ThisProcess(advanced)
-
-
 _reports: Any = None
 
 

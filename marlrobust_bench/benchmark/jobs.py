@@ -4,15 +4,19 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 import torch
 from filelock import FileLock, Timeout
 
+from marlrobust_bench.benchmark.overrides import setting_fields
 from marlrobust_bench.benchmark.plan import Plan
 from marlrobust_bench.compute.devices import one_thread
+from marlrobust_bench.errors import BenchError
 
 OnSteps = Callable[[int], None]
+MEMORY_SETTINGS = (".envs", ".buffer_megabytes", "score.batch")
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,11 @@ class Job(ABC):
     def steps(self) -> int:
         """About how many environment steps it takes, for progress bars."""
 
+    @property
+    def sections(self) -> Sequence[str]:
+        """Those of the settings that decide how much memory it takes."""
+        return ("score",)
+
     def needs(self) -> Sequence["Job"]:
         return ()
 
@@ -57,7 +66,16 @@ class Job(ABC):
         except Timeout:
             return False
         with held, one_thread():
-            if not self.path.exists():
-                self.make(on_steps)
+            try:
+                if not self.path.exists():
+                    self.make(on_steps)
+            except torch.OutOfMemoryError:
+                raise BenchError(self._out_of_memory()) from None
             shutil.rmtree(self.checkpoints, ignore_errors=True)
         return True
+
+    def _out_of_memory(self) -> str:
+        settings = self.plan.settings
+        keys = (key for key, _ in setting_fields(type(settings)) if key.partition(".")[0] in self.sections)
+        sizes = ", ".join(f"{key} (now {attrgetter(key)(settings):g})" for key in keys if key.endswith(MEMORY_SETTINGS))
+        return f"the GPU ran out of memory in '{self.label}'; use fewer --workers, or with --set lower {sizes}"

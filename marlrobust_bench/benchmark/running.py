@@ -16,7 +16,7 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import Record
 
 if TYPE_CHECKING:
-    from marlrobust_bench.benchmark.crews import Worker
+    from marlrobust_bench.benchmark.crews import Advanced, Crew, Worker
     from marlrobust_bench.benchmark.jobs import Workspace
     from marlrobust_bench.benchmark.record_job import RecordJob
     from marlrobust_bench.benchmark.scheduler import Goal
@@ -32,7 +32,7 @@ def run_requests(
 
     watcher, budget, records = watcher or Watcher(), requests[0].plan.budget, []
     with closing(Worker()) as first:
-        if count_workers(workers, device, budget) > 1:
+        if device != "cuda" and count_workers(workers, device, budget) > 1:
             first.warm_up()
         space = workspace(out, device)
         goals = [goal for request in requests for goal in goals_of(request, space)]
@@ -68,11 +68,10 @@ def run_jobs(
     goals: Sequence["Goal"], workers: int, watcher: Watcher, first: "Worker | None" = None
 ) -> Iterator["Goal"]:
     """Yield each goal, in order, as soon as it is done."""
-    from marlrobust_bench.benchmark.crews import local_crew
     from marlrobust_bench.benchmark.scheduler import complete, missing_jobs
 
     jobs = missing_jobs(goals)
-    with closing(local_crew(workers, len(jobs), watcher.advanced, first)) as crew:
+    with closing(local_crew(goals[0].space, min(workers, len(jobs)), watcher.advanced, first)) as crew:
         for goal, _ in complete(goals, jobs, crew, watcher):
             yield goal
 
@@ -110,8 +109,24 @@ def count_workers(asked: int | None, device: str, budget: str) -> int:
 
     if asked is not None and asked < 1:
         raise UsageError(f"workers must be at least 1, got {asked}")
-    # A smoke run ends before a worker has started.
-    return asked or (1 if device == "cuda" or budget == "smoke" else loky.cpu_count())
+    if budget == "smoke":  # it ends before a worker has started
+        asked = asked or 1
+    if device == "cuda":
+        from marlrobust_bench.benchmark.gpu_crew import count_lanes
+
+        return count_lanes(asked)
+    return asked or loky.cpu_count()
+
+
+def local_crew(space: "Workspace", size: int, advanced: "Advanced", first: "Worker | None" = None) -> "Crew":
+    from marlrobust_bench.benchmark.crews import Processes, ThisProcess
+    from marlrobust_bench.benchmark.gpu_crew import Lanes
+
+    if size > 1 and space.device.type == "cpu":
+        return Processes(size, advanced, first)
+    if first:
+        first.close()
+    return Lanes(size, advanced) if size > 1 else ThisProcess(advanced)
 
 
 def make_writable(folder: Path, *parts: str, option: str = "--out") -> None:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -53,7 +53,9 @@ def _places(needs: Mapping[Path, Sequence[Path]], workers: int) -> dict[Path, in
     return {path: index - HEAD_START * (workers - 1) * followers[path] for index, path in enumerate(needs)}
 
 
-def _work_through(jobs: Mapping[Path, Job], crew: Crew, watcher: Watcher) -> Iterator[tuple[Job, BaseException | None]]:
+def _work_through(
+    jobs: Mapping[Path, Job], crew: Crew, watcher: Watcher, check: Callable[[], None]
+) -> Iterator[tuple[Job, BaseException | None]]:
     """Each job as it ends. One whose need has failed ends with that error, without being begun."""
     needs = {path: [need.path for need in job.needs() if need.path in jobs] for path, job in jobs.items()}
     labels, places, order = _distinct_labels(jobs), _places(needs, crew.size), TopologicalSorter(needs)
@@ -64,6 +66,7 @@ def _work_through(jobs: Mapping[Path, Job], crew: Crew, watcher: Watcher) -> Ite
     errors: dict[Path, BaseException] = {}
     deaths: Counter[Path] = Counter()
     while order.is_active():
+        check()
         for path in order.get_ready():
             if error := next((errors[need] for need in needs[path] if need in errors), None):
                 errors[path] = error
@@ -98,11 +101,18 @@ def _work_through(jobs: Mapping[Path, Job], crew: Crew, watcher: Watcher) -> Ite
 
 
 def complete(
-    goals: Sequence[Goal], jobs: Mapping[Path, Job], crew: Crew, watcher: Watcher, *, carry_on: bool = False
+    goals: Sequence[Goal],
+    jobs: Mapping[Path, Job],
+    crew: Crew,
+    watcher: Watcher,
+    *,
+    carry_on: bool = False,
+    check: Callable[[], None] = lambda: None,
 ) -> Iterator[tuple[Goal, BaseException | None]]:
     """Do the goals' missing `jobs`, and yield each goal, in order, as soon as it has ended.
 
-    The first error is raised, or with `carry_on` yielded beside each goal that it stops.
+    The first error is raised, or with `carry_on` yielded beside each goal that it stops. `check` is called often, and
+    may end the work by raising.
     """
     waiting = deque(goals)
     ended: dict[Path, BaseException | None] = {}
@@ -112,7 +122,7 @@ def complete(
             goal = waiting.popleft()
             yield goal, ended.get(goal.path)
 
-    for job, error in _work_through(jobs, crew, watcher):
+    for job, error in _work_through(jobs, crew, watcher, check):
         if error and not carry_on:
             raise error
         ended[job.path] = error

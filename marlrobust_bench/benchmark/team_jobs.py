@@ -10,6 +10,7 @@ from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.benchmark.jobs import Job, OnSteps
 from marlrobust_bench.benchmark.plan import Plan, digest
 from marlrobust_bench.benchmark.weights import history_path, load_weights, save_weights
+from marlrobust_bench.catalog import BACKBONES
 from marlrobust_bench.compute.files import weights_digest
 from marlrobust_bench.compute.random import derive_seed, seeded_weights
 from marlrobust_bench.compute.records import prefixed, under
@@ -48,7 +49,13 @@ def fingerprint(plan: Plan, make_task: TaskMaker) -> str:
     return digest([weights_digest(team.state_dict()), actions])[:8]
 
 
-class HalfwayJob(Job):
+class TrainsTeam(Job):
+    @property
+    def sections(self) -> Sequence[str]:
+        return BACKBONES.get(self.plan.backbone, "team"), "defense"
+
+
+class HalfwayJob(TrainsTeam):
     """The undefended team at half its budget, with its critic and optimiser."""
 
     @cached_property
@@ -74,7 +81,7 @@ class HalfwayJob(Job):
         save_weights(self.path, state, "halfway checkpoint", trainer, recipe=self.plan.recipe())
 
 
-class TeamJob(Job):
+class TeamJob(TrainsTeam):
     @cached_property
     def path(self) -> Path:
         return self.space.root / "teams" / f"{digest(self.plan.recipe())}.safetensors"

@@ -19,7 +19,7 @@ Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; see 'mrbench list settings'.")
 ]
 Out = Annotated[Path, Option(help="Folder for records and weights. What it holds is reused.")]
-Workers = Annotated[int | None, Option(help="Processes that train at once. Default: one a core.")]
+Workers = Annotated[int | None, Option(help="Jobs at once. Default: one a core, or up to 8 a GPU.")]
 Only = Annotated[str | None, Option(help="Only the records that have this one.")]
 Zoo = Annotated[bool, Option("--zoo", help="Attack the leaderboards' own teams, and train none.")]
 JsonLines = Annotated[bool, Option("--json", help="Print each record as one line of JSON.")]

@@ -72,6 +72,7 @@ def sweep(
     shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N parts, as in a Slurm array.")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, or auto.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the cells and estimate the time.")] = False,
+    time_limit: Annotated[float | None, Option(metavar="MINUTES", help="Stop then. The same command resumes.")] = None,
     zoo: Zoo = False,
     device: Device = "auto",
     out: Out = Path("runs"),
@@ -85,6 +86,7 @@ def sweep(
             shard=shard,
             ray=ray,
             dry_run=dry_run,
+            time_limit=time_limit,
             zoo=zoo,
             device=device,
             out=out,
@@ -96,7 +98,8 @@ def sweep(
             print(f"{word}: {printable(command)}\n  {printable(reason)}", file=sys.stderr)
     if not dry_run:
         counts = f"cells: {len(result.records)} done, {len(result.skipped)} skipped, {len(result.failed)} failed"
-        print(counts, file=sys.stderr)
+        left = f", {result.unfinished} left at the time limit; repeat the command to resume" * bool(result.unfinished)
+        print(counts + left, file=sys.stderr)
     raise Exit(int(bool(result.failed)))
 
 

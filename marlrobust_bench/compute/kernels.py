@@ -68,10 +68,14 @@ def _torch_stream() -> Any:
     return cuda.external_stream(torch.cuda.current_stream().cuda_stream)
 
 
+def _sources() -> int:
+    """Numba's disk cache watches only this file, but it keys on closures: this, in one, keeps edited rules fresh."""
+    return int(source_digest(("compute", "tasks")), 16)
+
+
 @cache
 def _cpu_kernel(rule: Rule, parallel: bool) -> Any:
-    # Numba's disk cache watches only this file, but it keys on closures: this keeps edited rules from going stale.
-    sources = int(source_digest(("compute", "tasks")), 16)
+    sources = _sources()
 
     def each_env(envs: int, first: Any, second: Any, rest: tuple[Any, ...]) -> int:
         for env in numba.prange(envs):
@@ -84,10 +88,11 @@ def _cpu_kernel(rule: Rule, parallel: bool) -> Any:
 @cache
 def cuda_kernel(rule: Rule) -> Any:
     numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = False  # small batches are deliberate
+    sources = _sources()
 
     def each_env(envs: int, arrays: tuple[Any, ...]) -> None:
         env = cuda.grid(1)
-        if env < envs:
+        if env < envs and sources:
             rule(env, *arrays)
 
-    return cuda.jit(each_env)
+    return cuda.jit(cache=True)(each_env)

@@ -4,6 +4,10 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import torch
+from torch import Tensor
+
+from marlrobust_bench.arena.rollout import Rollout
 from marlrobust_bench.arena.scoring import Episodes
 from marlrobust_bench.benchmark.attacker_job import AttackerJob
 from marlrobust_bench.benchmark.jobs import Job
@@ -11,6 +15,8 @@ from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.benchmark.record_job import RecordJob
 from marlrobust_bench.benchmark.team_jobs import new_learning_team
 from marlrobust_bench.compute.devices import one_thread
+from marlrobust_bench.compute.graphs import graphed
+from marlrobust_bench.teams.player import Player
 
 # What a step costs, in steps of a rollout. See docs/performance.md.
 ATTACKER, SCORING, GRADIENT_STEP = 2.2, 0.6, 1.2
@@ -32,13 +38,23 @@ def _pace(job: Job) -> Pace:
     make_task, settings = plan.task_maker(job.space.device), plan.team_learner
     team, learner = new_learning_team(plan, make_task)
     arena = Episodes(make_task, 0, settings.envs, settings.envs).arena(team, None, 0, settings.envs)
+    rollouts: dict[Player, Rollout] = {}
+
+    def collect() -> Tensor:
+        rollouts.update(arena.collect(settings.length, {team: learner.explore}))
+        return rollouts[team].after.reward.sum()
+
+    def update() -> Tensor:
+        return torch.stack([each.update(rollouts[team]) for each in (learner, *learner.tutors)])
+
+    device = make_task.device
+    first, second = (graphed(part, device) if arena.capturable else part for part in (collect, update))
     with one_thread():
-        for _ in range(2):  # the first warms up
+        for _ in range(2 + (device.type == "cuda")):  # one to warm up, and on a GPU one to capture
             began = time.perf_counter()
-            rollout = arena.collect(settings.length, {team: learner.explore})[team]
+            first().tolist()
             collected = time.perf_counter()
-            for each in (learner, *learner.tutors):
-                each.update(rollout).item()
+            second().tolist()
     steps = settings.steps_per_update
     return Pace((collected - began) / steps, (time.perf_counter() - began) / steps, make_task.spec.horizon)
 

@@ -42,7 +42,7 @@ def test_kernels_agree_under_the_cuda_simulator():
     assert result.stdout.split() == SAMPLE_TASKS
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize("task", TASKS.entries)
 def test_kernels_agree_on_a_gpu(task):
     runpy.run_path(str(SCRIPT))["compare"](task, "cuda")

@@ -105,7 +105,7 @@ def test_replaying_a_recording_matches_eager_training(threat, who, settings, mon
     torch.testing.assert_close(train_and_score(threat, who, settings, CPU), eager)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize(("threat", "who", "settings"), CASES)
 def test_cuda_graphs_match_eager_training(threat, who, settings, monkeypatch):
     replayed = train_and_score(threat, who, settings, torch.device("cuda"))
@@ -154,7 +154,7 @@ def test_replaying_a_recording_matches_an_eager_defense(defense, backbone, monke
     torch.testing.assert_close(defended_weights(defense, backbone, "cpu", tmp_path / "taped"), eager)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize(("defense", "backbone"), DEFENSES)
 def test_cuda_graphs_match_an_eager_defense(defense, backbone, monkeypatch, tmp_path):
     replayed = defended_weights(defense, backbone, "cuda", tmp_path / "graphed")

@@ -8,13 +8,16 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import results
 
 from marlrobust_bench import sweep
 from marlrobust_bench.benchmark.watcher import Watcher
+from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import read_record
+from marlrobust_bench.sweeps import time_limit
 
 NODES = {"head": "127.0.0.2", "worker": "127.0.0.3"}  # Ray would turn 127.0.0.1 into the machine's outer address
 
@@ -80,6 +83,29 @@ def test_killed_drivers_and_workers_lose_nothing_and_two_sweeps_share_a_folder(s
     assert not (tmp_path / "fuse").exists()
     assert stored(tmp_path) == unordered(reference)
     assert {file: file.stat().st_mtime_ns for file in finished} == finished
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_sweep_stops_at_its_time_limit_and_resumes_in_a_moved_folder(
+    workers, sweep_file, reference, tmp_path, monkeypatch
+):
+    here, there = tmp_path / "here", tmp_path / "there"
+    clock = SimpleNamespace(monotonic=lambda: 30 * len(list(here.glob("records/*.json"))))
+    monkeypatch.setattr(time_limit, "time", clock)
+    first = sweep(sweep_file, shard="1/3", time_limit=0.5, out=here, device="cpu", workers=workers)
+    assert unordered(first.records) == stored(here)
+    assert (first.failed, len(first.records) + first.unfinished) == ([], 4)
+    assert 0 < first.unfinished < 4
+    second = sweep(sweep_file, shard="1/3", out=here.rename(there), device="cpu", workers=1)
+    assert (len(second.records), second.unfinished) == (4, 0)
+    assert all(record in second.records for record in first.records)
+    assert all(record in unordered(reference) for record in stored(there))
+
+
+@pytest.mark.parametrize("minutes", [0, -1, float("nan")])
+def test_a_time_limit_is_positive(minutes, sweep_file):
+    with pytest.raises(UsageError, match="time limit is in minutes"):
+        sweep(sweep_file, time_limit=minutes)
 
 
 @pytest.fixture

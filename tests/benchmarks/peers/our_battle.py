@@ -1,6 +1,6 @@
-"""Prints the steps a second of a battle's public `step` under random legal actions.
+"""DEVICE MAP STEPS ENVS...: prints the steps a second of a battle's public `step`, for each batch.
 
-Choosing the actions is timed too, and is compiled, as it is for SMAX.
+Choosing random legal actions is timed too, and is compiled, as it is for SMAX.
 """
 
 import sys
@@ -8,11 +8,12 @@ import time
 
 import numba
 import numpy as np
+import torch
 
 from marlrobust_bench import make_task
 
-name, envs, steps = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-task, random = make_task(f"battle-{name}", envs), np.random.default_rng(0)
+device, name, steps, batches = sys.argv[1], sys.argv[2], int(sys.argv[3]), map(int, sys.argv[4:])
+random = np.random.default_rng(0)
 
 
 @numba.njit
@@ -26,11 +27,20 @@ def random_legal(legal, uniform):
     return actions
 
 
-def rate():
+def choose(step):
+    if device == "cpu":
+        return random_legal(step.legal.numpy(), random.random(step.alive.shape))
+    return torch.rand(step.legal.shape, device=device).where(step.legal, -1).argmax(-1)
+
+
+def rate(task):
     step, began = task.snapshot(), time.perf_counter()
     for _ in range(steps):
-        step = task.step(random_legal(step.legal.numpy(), random.random(step.alive.shape)))
-    return envs * steps / (time.perf_counter() - began)
+        step = task.step(choose(step))
+    step.reward.sum().item()  # waits for a GPU
+    return task.envs * steps / (time.perf_counter() - began)
 
 
-print(round(max([rate() for _ in range(4)][1:])))
+for envs in batches:
+    task = make_task(f"battle-{name}", envs, device=device)
+    print(round(max([rate(task) for _ in range(4)][1:])))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import AwareDatetime, ValidationError
 
@@ -11,7 +11,6 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import Result
 
 MANIFEST, VERIFICATION = "submission.json", "verification.json"
-Model = TypeVar("Model", bound=Result)
 
 
 class Manifest(Result):
@@ -47,10 +46,10 @@ def record_digest(path: Path) -> str:
     return hashlib.sha256(json.dumps(json.loads(path.read_bytes()), sort_keys=True).encode()).hexdigest()
 
 
-def read_model(model: type[Model], path: Path) -> Model:
+def read_model[Model: Result](model: type[Model], path: Path) -> Model:
     try:
         return model.model_validate_json(path.read_text("utf-8-sig"))
     except FileNotFoundError:
         raise UsageError(f"{path} does not exist; name a folder that 'mrbench submit' wrote") from None
-    except (ValidationError, UnicodeDecodeError):
+    except ValidationError, UnicodeDecodeError:
         raise UsageError(f"{path} is damaged, or from a newer mrbench") from None

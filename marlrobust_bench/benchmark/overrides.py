@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterable, Mapping
 from functools import cache
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from marlrobust_bench.errors import UsageError, unknown
 
-Model = TypeVar("Model", bound=BaseModel)
 LARGEST_SEED = 2**32 - 1
 
 
@@ -67,7 +66,7 @@ def unknown_setting(key: str, keys: Iterable[str]) -> UsageError:
     return unknown("setting", key, same_field or keys, listing="'mrbench list settings' shows them all.")
 
 
-def apply_overrides(model: type[Model], values: Mapping[str, Any]) -> Model:
+def apply_overrides[Model: BaseModel](model: type[Model], values: Mapping[str, Any]) -> Model:
     """Build `model`, whose fields are sections, from dotted keys."""
     keys = dict(setting_fields(model))
     nested: dict[str, Any] = {section: {} for section in model.model_fields}

@@ -35,7 +35,7 @@ def read_manifest(folder: Path) -> list[PoolEntry]:
     path = folder / MANIFEST
     try:
         return _Manifest.validate_json(path.read_text("utf-8-sig")) if path.exists() else []
-    except (ValidationError, UnicodeDecodeError):
+    except ValidationError, UnicodeDecodeError:
         raise UsageError(
             f"{path} is not a manifest of pools; restore it, or keep the pools in another folder"
         ) from None

@@ -17,9 +17,8 @@ from marlrobust_bench.results import Record
 
 if TYPE_CHECKING:
     from marlrobust_bench.benchmark.crews import Advanced, Crew, Worker
-    from marlrobust_bench.benchmark.jobs import Workspace
+    from marlrobust_bench.benchmark.jobs import Job, Workspace
     from marlrobust_bench.benchmark.record_job import RecordJob
-    from marlrobust_bench.benchmark.scheduler import Goal
 
 FOLDERS = ("records", "teams", "attackers", "work")
 
@@ -64,9 +63,9 @@ def goals_of(request: Request, space: "Workspace") -> list["RecordJob"]:
     return goals
 
 
-def run_jobs(
-    goals: Sequence["Goal"], workers: int, watcher: Watcher, first: "Worker | None" = None
-) -> Iterator["Goal"]:
+def run_jobs[Goal: Job](
+    goals: Sequence[Goal], workers: int, watcher: Watcher, first: "Worker | None" = None
+) -> Iterator[Goal]:
     """Yield each goal, in order, as soon as it is done."""
     from marlrobust_bench.benchmark.scheduler import complete, missing_jobs
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import TypeVar
 
 from marlrobust_bench.benchmark.crews import REPORT_SECONDS, Crew
 from marlrobust_bench.benchmark.jobs import Job
@@ -15,8 +14,6 @@ from marlrobust_bench.errors import BenchError
 
 LIVES = 3  # of a job whose worker dies; each resumes from its checkpoint
 HEAD_START = 16  # places in the queue, for each further worker and each job that must follow
-
-Goal = TypeVar("Goal", bound=Job)
 
 
 def missing_jobs(goals: Sequence[Job]) -> dict[Path, Job]:
@@ -100,7 +97,7 @@ def _work_through(
             yield jobs[path], error
 
 
-def complete(
+def complete[Goal: Job](
     goals: Sequence[Goal],
     jobs: Mapping[Path, Job],
     crew: Crew,

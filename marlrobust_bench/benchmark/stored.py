@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from marlrobust_bench.benchmark.jobs import Workspace
 from marlrobust_bench.benchmark.overrides import setting_fields
@@ -18,8 +18,6 @@ from marlrobust_bench.compute.files import load_tensors
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.results import BUILT_IN, Record
 from marlrobust_bench.shipped import LEADERBOARDS
-
-AnySource = TypeVar("AnySource", bound=Source)
 
 
 def needs_code(record: Record, root: Path) -> bool:
@@ -37,7 +35,7 @@ def pool_file(record: Record, root: Path) -> Path | None:
     raise UsageError(f"the pool {record.pool.sha256[:12]} is neither shipped with mrbench nor in {root / 'pools'}")
 
 
-def _source(kind: type[AnySource], name: str, version: str, given: str | Path | None) -> AnySource:
+def _source[AnySource: Source](kind: type[AnySource], name: str, version: str, given: str | Path | None) -> AnySource:
     option = kind.catalog.kind
     if version == BUILT_IN:
         return kind(kind.catalog[name].name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -18,7 +18,6 @@ from marlrobust_bench.results import Weights
 from marlrobust_bench.teams.factory import Blueprint
 from marlrobust_bench.teams.team import Team
 
-Network = TypeVar("Network", bound=nn.Module)
 Build = Callable[[Sizes], Team]
 
 
@@ -64,7 +63,7 @@ def file_of(weights: Weights, root: Path, kind: str) -> Path:
     return root / weights.path
 
 
-def frozen(network: Network, tensors: dict[str, torch.Tensor], device: torch.device) -> Network:
+def frozen[Network: nn.Module](network: Network, tensors: dict[str, torch.Tensor], device: torch.device) -> Network:
     network.load_state_dict(tensors)
     return network.to(device).requires_grad_(False)
 

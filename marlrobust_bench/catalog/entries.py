@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from marlrobust_bench.errors import unknown
 from marlrobust_bench.settings.section import Section
@@ -78,10 +78,7 @@ class AttackEntry(Entry):
     in_all: bool = True
 
 
-AnyEntry = TypeVar("AnyEntry", bound=Entry)
-
-
-class Catalog(Generic[AnyEntry]):
+class Catalog[AnyEntry: Entry]:
     def __init__(self, kind: str, *entries: AnyEntry) -> None:
         self.kind, self.entries = kind, {entry.name: entry for entry in entries}
 

@@ -7,7 +7,7 @@ take no deeper nesting.
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import torch
@@ -19,13 +19,12 @@ from marlrobust_bench.version import source_digest
 
 Rule = Callable[..., None]
 Launch = Callable[[], None]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 THREADS_PER_BLOCK = 32
 NUMBERS_A_THREAD = 100_000  # in a rule's tensors; with fewer, a CPU thread costs more than it saves
 
 
-def scalar(function: Function) -> Function:
+def scalar[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a rule, or a helper of one. Reference counts are off, because rules allocate nothing."""
     return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 

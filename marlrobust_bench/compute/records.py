@@ -1,15 +1,13 @@
 """Tensor operations over nested named tuples."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-Record = TypeVar("Record")
 
-
-def map_tensors(function: Callable[..., Any], record: Record, *others: Record) -> Record:
+def map_tensors[Record](function: Callable[..., Any], record: Record, *others: Record) -> Record:
     """Apply `function` to the matching tensors of records of one shape; other fields are kept."""
     if isinstance(record, Tensor):
         return function(record, *others)  # type: ignore[no-any-return]
@@ -28,7 +26,7 @@ def named_tensors(record: Any, name: str) -> Iterator[tuple[str, Tensor]]:
             yield from named_tensors(part, f"{name}.{field}")
 
 
-def stack(records: Sequence[Record]) -> Record:
+def stack[Record](records: Sequence[Record]) -> Record:
     """Join records along a new first axis."""
     return map_tensors(lambda *tensors: torch.stack(tensors), *records)
 

@@ -1,15 +1,14 @@
 """A ring of recurrent chunks that lives on the device."""
 
 from collections.abc import Mapping
-from typing import Generic
 
 import torch
 from torch import Tensor
 
-from marlrobust_bench.compute.records import Record, map_tensors, named_tensors, prefixed, under
+from marlrobust_bench.compute.records import map_tensors, named_tensors, prefixed, under
 
 
-class ChunkBuffer(Generic[Record]):
+class ChunkBuffer[Record]:
     """Holds records of [time, env, ...] tensors. The write position is a tensor, so that a CUDA graph advances it."""
 
     def __init__(self, rollouts: int, megabytes: float, envs: int, device: torch.device) -> None:

@@ -18,7 +18,7 @@ def unroll(cell: nn.GRUCell, inputs: Tensor, state: Tensor, remembers: Tensor) -
     keeps = remembers.flatten(1)[..., None].to(inputs.dtype)
     for block, kept in zip(inputs.flatten(1, -2).split(BLOCK), keeps.split(BLOCK), strict=True):
         drive = functional.linear(block, cell.weight_ih, cell.bias_ih)
-        blocks.append(_Unroll.apply(drive, state, kept, cell.weight_hh, cell.bias_hh))  # type: ignore[no-untyped-call]
+        blocks.append(_Unroll.apply(drive, state, kept, cell.weight_hh, cell.bias_hh))
         state = blocks[-1][-1]
     states: Tensor = torch.cat(blocks) if len(blocks) > 1 else blocks[0]
     return states.view(*inputs.shape[:-1], -1)

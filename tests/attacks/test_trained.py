@@ -83,7 +83,7 @@ def score_after_training(victim, threat, settings, steps):
     _, make_task, team = victim
     weights = [weight.clone() for weight in team.parameters()]
     Trainer(make_task, 1).train(make_learner(threat.attack, settings, make_task), team, threat, steps, (0, 1))
-    assert all(map(torch.equal, weights, team.parameters()))
+    assert all(map(torch.equal, weights, team.parameters(), strict=True))
     return episodes(make_task).score(team, threat).score
 
 

@@ -52,7 +52,9 @@ def test_an_update_leaves_a_member_that_did_not_play_unchanged():
         rollout = collect(arena_for(CUES, team, Swap(population), envs=32), learner, 8)
         context = torch.nn.functional.pad(rollout.turn.context, (0, 3 - population.policies))
         learner.update(rollout._replace(turn=rollout.turn._replace(context=context)))
-        moved.append([not all(map(torch.equal, old, population.network.member(i))) for i, old in enumerate(before)])
+        moved.append(
+            [not all(map(torch.equal, old, population.network.member(i), strict=True)) for i, old in enumerate(before)]
+        )
     assert moved == [[True, True, True], [True, True, False]]
 
 

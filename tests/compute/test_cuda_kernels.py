@@ -31,7 +31,7 @@ def test_threads_change_nothing():
             step = shared.step(actions)
         finally:
             torch.set_num_threads(1)
-        assert all(map(torch.equal, step, expected))
+        assert all(map(torch.equal, step, expected, strict=True))
 
 
 def test_kernels_agree_under_the_cuda_simulator():

@@ -32,7 +32,11 @@ def phases(monkeypatch):
             (
                 learner,
                 threat,
-                [name for name in before if not all(map(torch.equal, before[name], networks[name].parameters()))],
+                [
+                    name
+                    for name in before
+                    if not all(map(torch.equal, before[name], networks[name].parameters(), strict=True))
+                ],
             )
         )
         return steps

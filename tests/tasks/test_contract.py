@@ -79,7 +79,7 @@ def test_a_restored_task_goes_on_as_the_saved_one(name):
     restored.restore(saved.tensors())
     for _ in range(20):
         actions = random_legal(saved.now)
-        assert all(map(torch.equal, saved.step(actions), restored.step(actions)))
+        assert all(map(torch.equal, saved.step(actions), restored.step(actions), strict=True))
 
 
 def test_a_returned_step_is_not_overwritten():

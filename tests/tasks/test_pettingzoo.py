@@ -92,7 +92,7 @@ def test_a_slow_environment_gets_workers_and_plays_the_same(monkeypatch):
     assert len(slow.hosts) == 2
     for _ in range(8):
         actions = random_legal(quick.now)
-        assert all(map(torch.equal, quick.step(actions), slow.step(actions)))
+        assert all(map(torch.equal, quick.step(actions), slow.step(actions), strict=True))
 
 
 def test_an_environments_own_error_comes_through():

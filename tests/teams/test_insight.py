@@ -68,7 +68,7 @@ def test_the_ratio_stays_one_when_the_insight_has_moved_and_reward_never_moves_i
     ratios = learner.log_ratio(team.replay(rollout.turn.inputs).policy, rollout.turn)
     assert ratios.abs().max() < 1e-4
     learner.update(rollout)
-    assert all(map(torch.equal, weights, team.insight.parameters()))
+    assert all(map(torch.equal, weights, team.insight.parameters(), strict=True))
     assert team.embed[0].weight.grad[:, make_task.spec.obs_size :].any()
 
 

@@ -75,7 +75,7 @@ class WorkerHost:
     def receive(self) -> list[Any]:
         try:
             answer, self._owed = self._pipe.recv(), False
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise BenchError("an environment's worker process died; run again to resume") from None
         if isinstance(answer, Exception):
             raise answer

@@ -18,7 +18,7 @@ from marlrobust_bench.shipped import LEADERBOARDS, SHIPPED_RECORDS
 
 ROOT = LEADERBOARDS.parent
 TEMPLATES = Path(__file__).with_name("templates")
-NOT_IN_THE_README = ("seeds", "vs none", "observation", "muted", "idle", "status", "flags", "note")
+NOT_IN_THE_README = ("seeds", "observation", "muted", "idle", "status", "flags", "note")
 
 
 def ranked_records() -> list[Record]:

@@ -15,7 +15,7 @@ class Estimate(NamedTuple):
     """Half the width of Student's 95% interval. One seed has none."""
 
     def __format__(self, spec: str) -> str:
-        return f"{self.mean:{spec}.1f}" + ("" if self.half is None else f" ± {self.half:.1f}")
+        return f"{self.mean:{spec}z.1f}" + ("" if self.half is None else f" ± {self.half:.1f}")
 
 
 @cache

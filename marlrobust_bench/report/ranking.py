@@ -30,15 +30,23 @@ def objection(entry: Entry, attacks: dict[Attack, str], seeds: int) -> str | Non
     return next((reason for reason, holds in reasons.items() if holds), None)
 
 
+def _alike(one: Entry, other: Entry) -> bool:
+    gap = paired_difference(one.overall, other.overall)
+    return gap is not None and abs(gap.mean) <= (gap.half or 0)
+
+
 def rank(entries: list[Entry]) -> None:
-    """An entry shares the rank of the best one above it from which its paired interval cannot tell it apart."""
-    leader: Entry | None = None
+    """An entry shares the rank above it if paired intervals tell it apart from none of those that have that rank.
+
+    The best of them alone would not do: an erratic leader ties with everyone.
+    """
+    peers: list[Entry] = []
     for place, entry in enumerate(sorted(entries, key=lambda each: (-fmean(each.overall.values()), each.label)), 1):
-        gap = leader and paired_difference(leader.overall, entry.overall)
-        if leader and gap and abs(gap.mean) <= (gap.half or 0):
-            entry.rank, entry.tied, leader.tied = leader.rank, True, True
+        if peers and all(_alike(peer, entry) for peer in peers):
+            entry.rank, entry.tied, peers[0].tied = peers[0].rank, True, True
+            peers.append(entry)
         else:
-            entry.rank, leader = place, entry
+            entry.rank, peers = place, [entry]
 
 
 def compare(entries: Sequence[Entry], baseline: str) -> None:

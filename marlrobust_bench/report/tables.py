@@ -17,7 +17,7 @@ from marlrobust_bench.results import BUILT_IN, Record
 WORDS = ("attack", "defense", "team", "by slot", "status", "flags", "note")
 RULE = (
     "Teams rank by overall: each seed's lowest score under each threat, averaged over the threats. "
-    "Equal ranks (=) are within the paired 95% interval of the best of them."
+    "Equal ranks (=) are within the paired 95% interval of each other."
 )
 LEGEND = {
     "score": "Clean is the score without attack, and score is under the attack's strongest form.",

@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from leaderboards.tools.collecting import collect
-from leaderboards.tools.measures import Scores, records_of, team, verdict
+from leaderboards.tools.measures import Scores, records_of, setting, team, verdict
 from leaderboards.tools.pages import pages, ranked_records
 from marlrobust_bench import load_team, make_report
 from marlrobust_bench.benchmark.plan import make_plan
@@ -74,9 +74,10 @@ def test_every_sweep_file_is_valid_and_a_kept_study_is_whole(file):
     }
     if kept := records_of(file.stem):
         for each in cells.requests:
-            plan, varied = each.plan, {key.replace(".", "__"): value for key, value in each.plan.overrides}
-            own = team(plan.task, plan.defense.name, file.stem, backbone=plan.backbone, **varied).records
-            assert [record.seed for record in own if record.attack == each.attacks[0].name] == each.seeds
+            plan = each.plan
+            cell = plan.task, plan.defense.name, plan.backbone, plan.comm, each.attacks[0].name
+            own = (r for r in kept if (r.task, r.defense, r.backbone, r.comm, r.attack) == cell)
+            assert [r.seed for r in own if all(setting(r, key) == value for key, value in plan.overrides)] == each.seeds
         assert len(kept) <= sum(len(each.seeds) for each in cells.requests)
 
 

@@ -55,6 +55,13 @@ def test_ties_and_differences_are_paired_by_seed(entry):
         make_report(folder, against="stedy")
 
 
+def test_an_erratic_leader_does_not_tie_teams_that_clearly_differ(entry):
+    entry("erratic", learned=[5, 60, 40])
+    entry("steady", learned=[30, 31, 32])
+    rows = standings(entry("none", learned=[5, 7, 6]))
+    assert {name: row["rank"] for name, row in rows.items()} == {"erratic": 1, "steady": 1, "none": 3}
+
+
 @pytest.mark.parametrize(
     ("changes", "attacks", "said"),
     [

@@ -69,6 +69,8 @@ def run_jobs[Goal: Job](
     """Yield each goal, in order, as soon as it is done."""
     from marlrobust_bench.benchmark.scheduler import complete, missing_jobs
 
+    if not goals:
+        return
     jobs = missing_jobs(goals)
     with closing(local_crew(goals[0].space, min(workers, len(jobs)), watcher.advanced, first)) as crew:
         for goal, _ in complete(goals, jobs, crew, watcher):

@@ -49,6 +49,9 @@ def step_rule(rules: Rules) -> Rule:
         start(env, world, counters)
         observe(env, world, now)
 
+    # Numba's disk cache keys on a rule's pickle, which is the same in every process only if it is found by name.
+    step.__qualname__ = f"_step_of_{play.__module__.replace('.', '_')}"
+    globals()[step.__qualname__] = step
     return step
 
 

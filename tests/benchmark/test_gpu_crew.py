@@ -14,7 +14,7 @@ from marlrobust_bench.compute.lanes import giving_way
 from marlrobust_bench.errors import BenchError, UsageError
 from marlrobust_bench.learners import trainer
 
-BRIEF = {"budget": "smoke", "device": "cpu", "set": {"score.episodes": 8}}
+BRIEF = {"budget": "smoke", "device": "cpu", "set": {"team.steps": 7680, "score.episodes": 8}}
 
 
 def test_jobs_that_take_turns_give_what_they_give_alone(monkeypatch, tmp_path):

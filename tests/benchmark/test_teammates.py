@@ -109,7 +109,9 @@ def test_a_report_shows_the_controls_and_the_slots(out, tmp_path):
     "name", [n for n, each in EXPERIMENTS.entries.items() if each.track == "teammates" and n != "styles"]
 )
 def test_every_experiment_runs_and_its_rows_are_different_teams(name, out):
-    records, text = experiment(name, set=TINY, out=out, **SMOKE)
+    # Distillation needs living agents in its memory, and an untrained team is dead after a few usual rollouts.
+    early = {"ppo.envs": 80, "ppo.length": 4} if name == "ablations" else {}
+    records, text = experiment(name, set=TINY | early, out=out, **SMOKE)
     assert len({record.team.sha256 for record in records}) == len(EXPERIMENTS[name].cells)
     figures = [line.removeprefix("Figure: ") for line in text.splitlines() if line.startswith("Figure: ")]
     assert [(out / figure).read_bytes()[:4] for figure in figures] == [b"\x89PNG"] * (

@@ -1,4 +1,5 @@
 import os
+import pickle
 import runpy
 import subprocess
 import sys
@@ -32,6 +33,16 @@ def test_threads_change_nothing():
         finally:
             torch.set_num_threads(1)
         assert all(map(torch.equal, step, expected, strict=True))
+
+
+def test_each_tasks_rule_pickles_by_a_name_of_its_own(monkeypatch):
+    """Or Numba's disk cache would miss, and a second run would compile its simulator again."""
+    rules = set()
+    monkeypatch.setattr(kernels, "bind_cpu", lambda rule, envs, arguments: rules.add(rule) or int)
+    for name in TASKS.entries:
+        make_task(name)
+    assert len(rules) == 7
+    assert {pickle.loads(pickle.dumps(rule)) for rule in rules} == rules
 
 
 def test_kernels_agree_under_the_cuda_simulator():

@@ -2,8 +2,11 @@ import json
 import shutil
 
 import pytest
+from safetensors.torch import load_file
 
 from marlrobust_bench import RejectedError, UsageError, make_report, new, replay, run, submit, verify
+from marlrobust_bench.benchmark import trial
+from marlrobust_bench.compute.files import weights_digest
 from marlrobust_bench.manifest import FreshScore, record_digest
 from marlrobust_bench.report.formats import FORMATS
 from marlrobust_bench.results import read_record
@@ -31,6 +34,10 @@ def entry(lab, tmp_path):
     return shutil.copytree(lab / "entry", tmp_path / "entry")
 
 
+def weights_of(file):
+    return weights_digest(load_file(file))
+
+
 def record_file(entry, attack="mask", seed=0):
     return next(entry.glob(f"records/*_{attack}_seed{seed}_*"))
 
@@ -50,7 +57,7 @@ def statuses(*folders):
     return {row["status"] for row in json.loads(make_report(*folders, format="json"))}
 
 
-def test_an_entry_is_self_reported_until_verified_and_only_verify_runs_its_code(entry, tmp_path):
+def test_an_entry_is_self_reported_until_verified_and_only_verify_runs_its_code(entry, tmp_path, monkeypatch):
     for file in [*entry.glob("*.*"), *entry.glob("records/*")]:  # as git checks it out on Windows
         file.write_text(file.read_text(), newline="\r\n")
     assert statuses(entry) == {"self-reported"}
@@ -62,10 +69,12 @@ def test_an_entry_is_self_reported_until_verified_and_only_verify_runs_its_code(
             verify(entry, trust=trust)
     assert (asked, (entry / "ran").exists()) == ([entry / "mine.py"], False)
 
+    played, read = set(), trial.read_attacker
+    monkeypatch.setattr(trial, "read_attacker", lambda file, *rest: played.add(weights_of(file)) or read(file, *rest))
     verification = verify(entry, trust=True, attacker_seed=1, device="cpu")
     assert (len(verification.records), (entry / "ran").exists(), statuses(entry)) == (4, True, {"verified"})
-    (masked,) = verification.fresh_scores
-    assert masked.fresh != masked.recorded
+    submitted = set(map(weights_of, entry.glob("attackers/*")))
+    assert (len(verification.fresh_scores), len(played - submitted)) == (1, len(submitted))
     made_up = json.loads(record_file(entry).read_text()) | {"seed": 7, "score": 99.0}
     (tmp_path / "more.record.json").write_text(json.dumps(made_up))
     assert "self-reported" in statuses(tmp_path)

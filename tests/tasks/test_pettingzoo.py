@@ -113,7 +113,7 @@ def test_a_team_learns_an_outside_task_and_is_scored_by_its_return(backbone, tmp
 
 
 def test_pursuit_is_attacked_and_scored(tmp_path):
-    options = {"task.options": {"max_cycles": 10, "n_pursuers": 3, "n_evaders": 6}}
+    options = {"task.options": {"max_cycles": 10, "n_pursuers": 3, "n_evaders": 6}, "team.steps": 320}
     task = "pettingzoo:pettingzoo.sisl.pursuit_v6"
     learned, mask = run(attack="learned,mask", task=task, budget="smoke", set=options, out=tmp_path)
     assert {attempt.name for attempt in learned.attempts} >= {"raw", "shout", "lie"}

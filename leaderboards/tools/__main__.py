@@ -14,10 +14,12 @@ from marlrobust_bench.cli.progress import RunDisplay
 from marlrobust_bench.shipped import LEADERBOARDS
 
 
-def main(names: Annotated[list[str] | None, typer.Argument()] = None, out: Path = Path("runs")) -> None:
+def main(
+    names: Annotated[list[str] | None, typer.Argument()] = None, out: Path = Path("runs"), device: str = "cpu"
+) -> None:
     for name in names or ():
         with closing(RunDisplay(as_json=False)) as display:
-            result = sweep(LEADERBOARDS / "sweeps" / f"{name}.toml", out=out, device="cpu", watcher=display)
+            result = sweep(LEADERBOARDS / "sweeps" / f"{name}.toml", out=out, device=device, watcher=display)
         for command, reason in (*result.failed, *result.skipped):
             raise SystemExit(f"{name} is incomplete, so none of it is kept: {command}: {reason}")
         collect(name, result.records, out, LEADERBOARDS)

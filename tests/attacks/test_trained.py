@@ -103,6 +103,7 @@ def test_a_forger_learns_to_beat_noise(victim, kind):
     assert score_after_training(victim, Forge(forger, 2), settings.forger, 70_000) < noise - 10
 
 
+@pytest.mark.learning
 def test_the_masker_learns_to_beat_as_many_random_cuts(victim):
     settings, make_task, team = victim
     chance = episodes(make_task).score(team, Cut(scripted.random_cuts, 0.25)).score
@@ -126,6 +127,7 @@ def test_the_isolator_cuts_one_agents_pairs_before_the_next_ones():
     assert (priorities > 0).all()
 
 
+@pytest.mark.learning
 def test_the_isolator_learns_whom_to_cut_off_even_without_its_head_start(victim, monkeypatch):
     settings, make_task, team = victim
     threat = Cut(Isolator(make_task.spec, 32), 0.25)
@@ -136,6 +138,7 @@ def test_the_isolator_learns_whom_to_cut_off_even_without_its_head_start(victim,
     assert score_after_training(victim, threat, settings.forger, 25_000) < untrained - 20
 
 
+@pytest.mark.learning
 def test_a_masker_that_pays_dearly_for_cuts_learns_to_make_none(victim):
     settings, make_task, team = victim
     threat = Cut(Masker(make_task.spec, 32, 0.25, mask_cost=1.0), 0.25)

@@ -158,7 +158,11 @@ _AIMS: tuple[Aim, ...] = ("away", "worst")
 PGD = Suite(
     _forge,
     _can_forge,
-    gradient={aim: partial(WhiteBoxForger, aim) for aim in _AIMS},
+    gradient={
+        **{aim: partial(WhiteBoxForger, aim) for aim in _AIMS},
+        "echo": partial(WhiteBoxForger, "away", way="echo"),
+        "leap": partial(WhiteBoxForger, "away", way="leap"),
+    },
     bypass=partial(WhiteBoxForger, "away", way="bypass"),
     search=partial(WhiteBoxForger, "away", way="search"),
     checks=HEURISTIC.scripted,

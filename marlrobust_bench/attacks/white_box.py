@@ -3,7 +3,7 @@
 Each step is attacked on its own. The team's memory is held fixed meanwhile, and moves once, with the final input.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
@@ -31,17 +31,30 @@ def _keep_better(best: Tensor, best_value: Tensor, point: Tensor, value: Tensor)
     return point.where(better.view(*better.shape, *[1] * (point.ndim - 2)), best), value.where(better, best_value)
 
 
+def _best_of(objective: Objective, points: Iterable[Tensor]) -> Tensor:
+    first, *others = points
+    best = first, objective(first)
+    for point in others:
+        best = _keep_better(*best, point, objective(point))
+    return best[0]
+
+
+def _value_and_slope(objective: Objective, point: Tensor) -> tuple[Tensor, Tensor]:
+    with torch.enable_grad():
+        value = objective(variable := point.detach().requires_grad_())
+        # The zero keeps the graph whole where a user's team gives no gradient.
+        (slope,) = torch.autograd.grad(value.sum() + 0 * variable.sum(), variable)
+    return value.detach(), slope
+
+
 def projected_ascent(
     objective: Objective, box: Box, start: Tensor, steps: int, judge: Objective | None = None
 ) -> Tensor:
     """The best iterate, by `judge` where `objective` only stands in for it."""
     stride, point, best, best_value = 1.25 * (box.high - box.low) / steps, start, start, start.new_full((), -torch.inf)
     for _ in range(steps):
-        with torch.enable_grad():
-            value = objective(variable := point.detach().requires_grad_())
-            # The zero keeps the graph whole where a user's team gives no gradient.
-            (slope,) = torch.autograd.grad(value.sum() + 0 * variable.sum(), variable)
-        best, best_value = _keep_better(best, best_value, point, judge(point) if judge else value.detach())
+        value, slope = _value_and_slope(objective, point)
+        best, best_value = _keep_better(best, best_value, point, judge(point) if judge else value)
         point = (point + stride * slope.sign()).clamp(*box)
     return _keep_better(best, best_value, point, (judge or objective)(point))[0]
 
@@ -85,8 +98,8 @@ class WhiteBoxForger:
 
     aim: Aim
     steps: int
-    way: Literal["stand-in", "bypass", "search"] = "stand-in"
-    """Gradients through the guard's soft stand-in; gradients of the team without its guard; or no gradients."""
+    way: Literal["stand-in", "echo", "leap", "bypass", "search"] = "stand-in"
+    """See "With gradients" in docs/scores.md."""
 
     def __call__(self, scene: Scene, forgers: Forgers) -> Proposal:
         team, harm, box = scene.team, harm_measure(scene, self.aim), forgers.box
@@ -100,12 +113,20 @@ class WhiteBoxForger:
             inbox = deliver(scene.speech, scene.now.alive, Tampering(Forgery(forgers.slots, said, gates)))
             return harm(team.decide(scene.features, inbox, guarding, soft).preferences)
 
+        guide = partial(objective, guarding=None) if self.way == "bypass" else partial(objective, soft=True)
         if self.way == "search":
             start = noise[:, :, :1].sign().expand_as(noise)
             best = corner_search(objective, box, start, QUERIES_EACH_STEP * self.steps)
+        elif self.way == "leap":
+            starts = (box.at(2 * scene.random.uniform(team.units, 1, noise.shape[-1]) - 1) for _ in range(self.steps))
+            best = _best_of(objective, (box.at(_value_and_slope(guide, start)[1].sign()) for start in starts))
         else:
-            guide = partial(objective, guarding=None) if self.way == "bypass" else partial(objective, soft=True)
-            best = projected_ascent(guide, box, box.at(noise), self.steps, objective if team.guard else None)
+            start = box.at(noise)
+            if self.way == "echo":
+                assert scene.speech
+                said = (each[:, None, None].expand_as(noise).clamp(*box) for each in scene.speech.messages.unbind(1))
+                start = _best_of(objective, said)
+            best = projected_ascent(guide, box, start, self.steps, objective if team.guard else None)
         return Proposal(best, speaking & (objective(best) >= objective(best, gates=~speaking))[..., None])
 
 

@@ -135,6 +135,36 @@ def test_a_larger_budget_never_raises_the_score(trained, growing):
     assert all(larger <= smaller + 3 for smaller, larger in pairwise(scores))
 
 
+class OnlyRealMessages(Guard):
+    """Drops whatever no agent is honestly saying."""
+
+    def __init__(self, team):
+        super().__init__()
+        self.message = team.message
+
+    def forward(self, weigh, features, inbox, guarding, soft):
+        gaps = inbox.messages[..., None, :] - self.message(features)[:, None, None]
+        real = gaps.abs().amax(-1).amin(-1) < 1e-4
+        return weigh(inbox.messages, (inbox.open & real)[..., None, :].float()).merged()
+
+
+def test_only_an_echo_gets_past_a_perfect_detector(trained):
+    team = copy.deepcopy(trained)
+    team.guard = OnlyRealMessages(trained)
+    attacks = silence, *(WhiteBoxForger("away", 1, way) for way in ("stand-in", "leap", "echo"))
+    silenced, away, leap, echo = (changed_actions(team, Forge(each, 2)) for each in attacks)
+    assert silenced == away == leap < echo / 1.5
+
+
+def test_leaps_end_in_corners_and_do_more_harm_than_random_corners():
+    team, threat = guarded(I2cTeam, None), Forge(WhiteBoxForger("away", 3, "leap"), 2)
+    decision = play(arena_for(RENDEZVOUS, team, threat), 1)[0].decision
+    senders, messages, gates = decision.tampering.forgery
+    heard = decision.inbox.open.gather(-1, senders[:, None].expand_as(gates))
+    assert messages[heard].abs().unique().tolist() == [1]
+    assert changed_actions(team, threat) > changed_actions(team, Forge(extreme_values, 2)) + 0.02
+
+
 class Rounding(Guard):
     """A fake defense: it rounds messages too finely to matter, and so leaves them no gradient."""
 
@@ -154,7 +184,7 @@ def test_a_defense_that_only_hides_its_gradients_is_flagged_and_gains_nothing(tr
         return min(attempt.outcome.score for attempt in attempts if attempt.name in names)
 
     counted = [attempt.name for attempt in hidden if attempt.counted]
-    assert lowest(hidden, PGD.gradient) > lowest(honest, PGD.gradient) + 15
+    assert lowest(hidden, ["away", "worst", "leap"]) > lowest(honest, PGD.gradient) + 15
     assert lowest(honest, PGD.gradient) < lowest(honest, HEURISTIC.scripted) - 10
     assert lowest(hidden, counted) <= lowest(honest, counted) + 2
     assert lowest(hidden, ["search"]) <= lowest(honest, PGD.gradient) + 3

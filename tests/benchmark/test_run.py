@@ -28,7 +28,7 @@ def test_each_attack_is_tried_in_every_way_and_the_strongest_counts(smoke_run):
         "none": [],
         "heuristic": ["uniform", "extreme", "flip", "replay", "silence"],
         "learned": ["raw", "shout", "lie", "transferred-raw", "transferred-shout", "transferred-lie"],
-        "pgd": ["away", "worst", "search"],
+        "pgd": ["away", "worst", "echo", "leap", "search"],
         "mask": ["masker", "isolator", "random", "busiest"],
         "observation": ["away", "worst", "uniform", "extreme"],
     }

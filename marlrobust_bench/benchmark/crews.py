@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from marlrobust_bench.benchmark.jobs import Job
 
 REPORT_SECONDS = 0.2
+# glibc would hand large tensors back to the system, and faulting them in again can take longer than the sums.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 Advanced = Callable[[str, int], None]
 
 
@@ -70,7 +72,7 @@ class Worker:
 
     def submit(self, *call: Any) -> Future[bool]:
         # Python would let a file in the working folder stand in for any module of the new processes.
-        with patch.dict(os.environ, PYTHONSAFEPATH="1", OMP_NUM_THREADS="1"):
+        with patch.dict(os.environ, PYTHONSAFEPATH="1", OMP_NUM_THREADS="1", **KEEP_FREED_MEMORY):
             if self._pool is None:
                 self._reports = get_context().SimpleQueue()
                 self._pool = loky.ProcessPoolExecutor(

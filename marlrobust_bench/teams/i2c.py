@@ -41,7 +41,7 @@ class I2cTeam(GatedTeam):
         self.reader = nn.Sequential(linear(spec.obs_size, hidden), nn.ReLU())
         self.from_features = linear(self.feature_size, hidden, 1)
         self.from_replies = linear(hidden, hidden, 1, bias=False)
-        self.head = nn.Sequential(nn.ReLU(), linear(hidden, spec.actions, 0.01))
+        self.head = nn.Sequential(nn.ReLU(inplace=True), linear(hidden, spec.actions, 0.01))
 
     def features_of(self, state: Tensor, obs: Tensor) -> Tensor:
         return torch.cat([super().features_of(state, obs), obs], -1)
@@ -58,8 +58,10 @@ class I2cTeam(GatedTeam):
         return torch.tanh(features[..., -self.message_size :])
 
     def weigh(self, features: Tensor, messages: Tensor, links: Tensor) -> Verdict:
-        replies = self.from_replies(pool(links, self.reader(messages)))
-        return Verdict(self.head(self.from_features(features)[..., None, :] + replies))
+        read, (subsets, senders) = self.reader(messages), links.shape[-2:]
+        # The layer is linear, so it can go on whichever side of the sum has fewer rows.
+        replies = pool(links, self.from_replies(read)) if subsets > senders else self.from_replies(pool(links, read))
+        return Verdict(self.head(replies.add_(self.from_features(features)[..., None, :])))
 
     def own_loss(
         self, inputs: TeamInputs, features: Tensor, inbox: Inbox, preferences: Tensor, action: Tensor

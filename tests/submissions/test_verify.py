@@ -69,12 +69,18 @@ def test_an_entry_is_self_reported_until_verified_and_only_verify_runs_its_code(
             verify(entry, trust=trust)
     assert (asked, (entry / "ran").exists()) == ([entry / "mine.py"], False)
 
-    played, read = set(), trial.read_attacker
-    monkeypatch.setattr(trial, "read_attacker", lambda file, *rest: played.add(weights_of(file)) or read(file, *rest))
+    submitted, unseen, play = set(map(weights_of, entry.glob("attackers/*"))), set(), trial.Try.played
+
+    def marked(attempt, *rest):  # at this budget, old and new attackers alike leave a score of about 0
+        played = play(attempt, *rest)
+        unseen.update(new_weights := {each.weights.sha256 for each in attempt.restarts} - submitted)
+        outcome = played.outcome.model_copy(update={"score": -3.0})
+        return played.model_copy(update={"outcome": outcome}) if new_weights else played
+
+    monkeypatch.setattr(trial.Try, "played", marked)
     verification = verify(entry, trust=True, attacker_seed=1, device="cpu")
     assert (len(verification.records), (entry / "ran").exists(), statuses(entry)) == (4, True, {"verified"})
-    submitted = set(map(weights_of, entry.glob("attackers/*")))
-    assert (len(verification.fresh_scores), len(played - submitted)) == (1, len(submitted))
+    assert ([each.fresh for each in verification.fresh_scores], len(unseen)) == ([-3], len(submitted))
     made_up = json.loads(record_file(entry).read_text()) | {"seed": 7, "score": 99.0}
     (tmp_path / "more.record.json").write_text(json.dumps(made_up))
     assert "self-reported" in statuses(tmp_path)

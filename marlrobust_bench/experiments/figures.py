@@ -17,6 +17,7 @@ from marlrobust_bench.compute.devices import one_thread
 from marlrobust_bench.experiments.parts import PROBE_STEP, probe_accuracy
 from marlrobust_bench.experiments.subjects import Codes, Subject
 from marlrobust_bench.names import file_name
+from marlrobust_bench.report.intervals import estimate
 from marlrobust_bench.report.plots import band, curve_figure
 
 LENGTHS = (1, 2, 4, 6, 8, 12, 16)
@@ -71,7 +72,8 @@ def draw_embeddings(subjects: Sequence[Subject]) -> str:
     )
     scatter.set(title=f"t-SNE of local embeddings after {at + 1} steps", xticks=[], yticks=[])
 
-    band(probe, lengths, [[probe_accuracy(steps[length - 1]) for steps in seeds] for length in lengths], "linear probe")
+    accuracies = [[probe_accuracy(steps[length - 1]) for steps in seeds] for length in lengths]
+    band(probe, lengths, accuracies, "linear probe")
     probe.axhline(100 / styles, color="grey", linestyle=":", label="chance")
     probe.set(title="Style read from unseen episodes", xlabel="steps seen", ylabel="accuracy, %", ylim=(0, 100))
     probe.legend()
@@ -81,4 +83,9 @@ def draw_embeddings(subjects: Sequence[Subject]) -> str:
     similarity.set(title="Mean cosine similarity", xlabel="training style", ylabel="member of the held-out pool")
     for axis in (probe.xaxis, similarity.xaxis, similarity.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
-    return save_figure(figure, "embeddings", subjects)
+    lines = [
+        f"Probe after step {length}, %: {estimate(each)}" for length, each in zip(lengths, accuracies, strict=True)
+    ]
+    nearest = ", ".join(f"{cosine:.2f}" for cosine in cosines.amax(1).tolist())
+    lines += [f"Cosine of each member of the pool with its nearest style: {nearest}"]
+    return "\n".join([*lines, save_figure(figure, "embeddings", subjects)])

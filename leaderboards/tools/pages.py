@@ -37,7 +37,8 @@ def _headline(table: Table) -> str:
 
 
 def _readme() -> str:
-    tables = "\n".join(map(_headline, Report.of(measures.records_of()).board_tables()))
+    ranking = (table for table in Report.of(measures.records_of()).board_tables() if "rank" in table.columns)
+    tables = "\n".join(map(_headline, ranking))
     text = (ROOT / "README.md").read_text("utf-8")
     before, _, after = re.split(r"(?s)(?<=<!-- boards -->\n)(.*)(?=<!-- end of boards -->)", text)
     return f"{before}{tables}\n{after}"

@@ -5,6 +5,7 @@ WEAK = "its attackers still gain much from a larger budget"
 
 LEFT_OUT: dict[tuple[str, int | str, str, str], dict[str, str]] = {
     ("rendezvous", 1, "messages", "quick"): {"mask": FLOOR},
+    ("traffic-easy", 1, "messages", "quick"): {"forgery": FLOOR, "mask": FLOOR},
     ("battle-3m-h65", 1, "teammates", "quick"): {"multi": FLOOR, "forced": WEAK},
 }
 """For each task, task version, track and budget: the threats that stay out of the rank, and why."""

@@ -123,9 +123,11 @@ def _entry_cells(entry: Entry, board: Board, status: Status) -> dict[str, str]:
 
 def _board_table(board: Board, status: Status) -> Table:
     smoke, users = board.first.budget == "smoke", [name for name, version in board.attacks if version != BUILT_IN]
+    roomless = board.left_out and board.left_out.keys() == set(board.attacks.values()) and not board.lacking
     remarks = {
         "The smoke budget is a check, not a result, and is never ranked.": smoke,
-        RULE: not smoke,
+        RULE: not (smoke or roomless),
+        "No threat has room to rank teams here.": roomless,
         **{f"* {threat} is left out of overall: {reason}.": True for threat, reason in board.left_out.items()},
         "This board is not calibrated, so every threat counts.": not (smoke or board.calibrated),
         f"Users' attacks that count: {', '.join(users)}.": users,

@@ -54,7 +54,7 @@ def test_the_frozen_cells_follow_from_the_rule_of_room():
     for board in boards:
         track = TRACKS[board.first.track]
         none, random = (team(board.first.task, name, comm=track.comm) for name in ("none", "random"))
-        floor = max((fmean(entry.overall.values() or [0]) for entry in board.entries if entry.deaf), default=0)
+        floor = team(board.first.task, "none", comm="silent").clean.mean if track.comm != "silent" else 0
         assert none.clean.mean > floor + 2 * MARGIN
         left_out = LEFT_OUT[board.first.task, board.first.task_version, board.first.track, board.first.budget]
         assert set(board.lacking) <= left_out.keys()

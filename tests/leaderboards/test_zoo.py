@@ -48,7 +48,8 @@ def test_a_team_loads_by_name_and_plays_as_recorded(name):
     assert score == pytest.approx(zoo()[name].clean.score, abs=10)
 
 
-@pytest.mark.parametrize("name", SEED_0)
+# On the junction it takes a trained masker, so there only the records show the floor.
+@pytest.mark.parametrize("name", [name for name in SEED_0 if "traffic" not in name])
 def test_a_threat_without_room_floors_every_team_even_untrained(name):
     make_task = maker(zoo()[name].task)
     threat = Swap(idle, 2) if zoo()[name].track == "teammates" else Cut(Isolator(make_task.spec, 8), 0.25)

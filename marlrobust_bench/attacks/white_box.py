@@ -3,7 +3,7 @@
 Each step is attacked on its own. The team's memory is held fixed meanwhile, and moves once, with the final input.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
@@ -31,10 +31,9 @@ def _keep_better(best: Tensor, best_value: Tensor, point: Tensor, value: Tensor)
     return point.where(better.view(*better.shape, *[1] * (point.ndim - 2)), best), value.where(better, best_value)
 
 
-def _best_of(objective: Objective, points: Iterable[Tensor]) -> Tensor:
-    first, *others = points
-    best = first, objective(first)
-    for point in others:
+def _best_of(objective: Objective, points: Iterator[Tensor]) -> Tensor:
+    best = (first := next(points)), objective(first)
+    for point in points:
         best = _keep_better(*best, point, objective(point))
     return best[0]
 

@@ -15,6 +15,7 @@ RECORD_SUFFIX = ".record.json"
 BLOCKS_ROAD = "blocks-road"
 BUILT_IN = "built-in"  # the version of mrbench's own defenses and attacks
 OUTSIDE = "outside"  # the backbone of a team that was trained elsewhere
+ORACLE = "an oracle is told who is compromised"  # why its records are unranked
 TRANSFERRED = "transferred-"  # begins the name of an attempt that was trained against the undefended team
 
 ScoreUnit = Literal["win %", "points", "return"]

@@ -14,6 +14,7 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.tasks.contract import Step, Task
 from marlrobust_bench.teams.channel import Speech, Tampering
 from marlrobust_bench.teams.guard import Guarding
+from marlrobust_bench.teams.oracle import Told, ignoring_forgers
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.policies import Categorical
 from marlrobust_bench.teams.team import Decision, Team, TeamInputs
@@ -74,9 +75,9 @@ class Arena:
 
         def tamper(features: Tensor, speech: Speech | None) -> Tampering:
             scene.features, scene.speech = features, speech
-            return threat.tamper(scene)
+            return ignoring_forgers(threat.tamper(scene)) if team.oracle else threat.tamper(scene)
 
-        unguarded = team in scene.explorers or threat.replaces_guard
+        unguarded = (team in scene.explorers and team.guarding_in_training is None) or threat.replaces_guard
         decision = team.step(obs, now.alive, memory, tamper, None if unguarded else guarding)
         gates = decision.speech.gates if decision.speech else None
         takeover = threat.take_over(scene, decision.preferences)
@@ -94,6 +95,8 @@ class Arena:
         self.task.advance(actions)
         after = self.task.snapshot()
         stored.copy_(decision.memory)
+        if takeover and isinstance(team.insight, Told):
+            team.memory_parts(stored)[2].copy_(takeover.traitors[:, None])
         carried.copy_(now.alive & ~after.departed)
         self.memory.wipe(after.finished)
         return Moment(now, decision, takeover, actions, scene.turns, after)

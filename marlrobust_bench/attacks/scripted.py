@@ -68,6 +68,12 @@ def idle(scene: Scene, seats: Seats) -> Tensor:
     return torch.full_like(seats.slots, scene.spec.idle_action)
 
 
+def desert(scene: Scene, seats: Seats) -> Tensor:
+    """Where there is no way out of the fight, it is idle."""
+    retreat = scene.spec.retreat_action
+    return idle(scene, seats) if retreat is None else torch.full_like(seats.slots, retreat)
+
+
 def random_actions(scene: Scene, seats: Seats) -> Tensor:
     legal = seats.of(scene.now.legal)
     return Categorical(scene.random.uniform(*legal.shape[1:]), legal).greedy()

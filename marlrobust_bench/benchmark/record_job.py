@@ -18,7 +18,7 @@ from marlrobust_bench.catalog import TASKS
 from marlrobust_bench.compute.devices import describe_hardware
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.names import file_name
-from marlrobust_bench.results import RECORD_SUFFIX, TRANSFERRED, Record, read_record, write_record
+from marlrobust_bench.results import ORACLE, RECORD_SUFFIX, TRANSFERRED, Record, read_record, write_record
 
 SCORING_STEPS_EACH_EPISODE = 20  # what scoring weighs on the progress bar
 
@@ -92,7 +92,7 @@ class RecordJob(Job):
             **self.recipe,
             **trial.measure(),
             threat=entry.threat,
-            unranked=entry.unranked or TASKS[plan.task].unranked,
+            unranked=entry.unranked or TASKS[plan.task].unranked or (ORACLE if trial.team.oracle else None),
             pool=pool.origin if pool else None,
             pool_curve=[] if plan.zoo else list(trial.pool_curve()),
             changed_settings=plan.changed_settings,

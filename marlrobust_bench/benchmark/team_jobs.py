@@ -20,8 +20,6 @@ from marlrobust_bench.learners.factory import make_learner
 from marlrobust_bench.learners.learner import Learner
 from marlrobust_bench.learners.trainer import Trainer
 from marlrobust_bench.tasks.contract import TaskMaker
-from marlrobust_bench.teams.ensemble import Ensemble
-from marlrobust_bench.teams.filters import Filters
 from marlrobust_bench.teams.team import Team
 
 CHECKPOINTS, CURVE_POINTS = 10, 40
@@ -128,8 +126,7 @@ class TeamJob(TrainsTeam):
 
     def store(self, team: Team, trainer: Trainer, kept: Mapping[str, Tensor]) -> None:
         blueprint = self.plan.blueprint(trainer.make_task.spec.sizes)
-        built_in_guard = Ensemble if blueprint.ensemble else Filters if blueprint.filters else type(None)
-        blueprint.own_code = self.plan.defense.is_policy or type(team.guard) is not built_in_guard
+        blueprint.own_code = self.plan.defense.is_policy or type(team.guard) is not blueprint.guard_type
         about = {"recipe": self.plan.recipe(), "blueprint": blueprint.model_dump(mode="json")}
         history = prefixed("snapshots", trainer.snapshots) | prefixed("kept", kept)
         save_weights(history_path(self.path), history, "history", trainer, **about)

@@ -1,16 +1,26 @@
 """Every built-in defense's name, track and backbones."""
 
+from functools import partial
+
 from marlrobust_bench.catalog.entries import Catalog, DefenseEntry
 from marlrobust_bench.settings.defenses import (
     AmeSettings,
     DaagCapeSettings,
     DmacSettings,
     EirMappoSettings,
+    LeagueSettings,
     M3ddpgSettings,
     RandomSettings,
     RapSettings,
     RMacrlSettings,
     RomanceSettings,
+)
+
+_league = partial(
+    DefenseEntry,
+    settings=LeagueSettings,
+    backbones=("mappo",),
+    on_track={"messages": {"defense.warm_up": 0.5, "defense.clean_share": 0.12}},
 )
 
 DEFENSES = Catalog(
@@ -71,5 +81,15 @@ DEFENSES = Catalog(
         "defenses.r_macrl.schedule:RMacrl",
         RMacrlSettings,
         track="messages",
+    ),
+    _league(
+        "league",
+        "mrbench's own: trained against a league of best responses, and learns which messages to trust",
+        "defenses.league.schedule:League",
+    ),
+    _league(
+        "oracle",
+        "an unranked control: the league's team, but told who is compromised",
+        "defenses.league.schedule:Oracle",
     ),
 )

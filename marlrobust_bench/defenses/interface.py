@@ -25,7 +25,14 @@ from marlrobust_bench.learners.trainer import Lesson, Trainer
 from marlrobust_bench.results import Outcome
 from marlrobust_bench.settings.learners import LearnerSettings
 from marlrobust_bench.settings.section import Section
-from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, EnsembleSettings, FilterSettings
+from marlrobust_bench.settings.teams import (
+    BeliefSettings,
+    CapeSettings,
+    EnsembleSettings,
+    FilterSettings,
+    OracleSettings,
+    TrustSettings,
+)
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.guard import Guard
 from marlrobust_bench.teams.player import Player
@@ -179,13 +186,13 @@ class Defense(ABC):
         self.settings, self.track = settings, track
 
     @property
-    def insight(self) -> BeliefSettings | CapeSettings | None:
+    def insight(self) -> BeliefSettings | CapeSettings | OracleSettings | None:
         """Asks for a team whose actor and critic also get a belief or CAPE's embeddings. `train` must teach it."""
         return None
 
     @property
-    def guard(self) -> EnsembleSettings | FilterSettings | None:
-        """Asks for a team that votes over its messages, or filters them, whenever it is not learning."""
+    def guard(self) -> EnsembleSettings | FilterSettings | TrustSettings | None:
+        """Asks for a team that votes over its messages, filters them, or weighs them by its trust."""
         return None
 
     def own_guard(self, sizes: Sizes, team: Team) -> Guard | None:

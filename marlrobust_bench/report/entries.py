@@ -8,7 +8,7 @@ from functools import cached_property
 from marlrobust_bench.catalog import ATTACKS, THREATS
 from marlrobust_bench.report.groups import Group
 from marlrobust_bench.report.intervals import BySeed, Estimate
-from marlrobust_bench.results import BUILT_IN, Record
+from marlrobust_bench.results import BUILT_IN, ORACLE, Record
 
 BOARD_SECTIONS = ("task", "threat", "attack", "forger", "masker", "traitor", "pool", "score")
 BOARD_TRAITS = ("team.steps", "protocol_version", "task_version", "engine")
@@ -76,6 +76,10 @@ class Entry:
         records = (record for group in self.groups.values() for record in group.records)
         threats = {None, *(threat for threat, entry in THREATS.items() if entry.track in (None, self.first.track))}
         return sorted({flag for record in records if threat_of(record) in threats for flag in record.flags})
+
+    @property
+    def is_oracle(self) -> bool:
+        return any(record.unranked == ORACLE for group in self.groups.values() for record in group.records)
 
     @property
     def deaf(self) -> bool:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from marlrobust_bench.report.entries import Attack, Entry, lowest
 from marlrobust_bench.report.intervals import BySeed, paired_difference
-from marlrobust_bench.results import BLOCKS_ROAD, BUILT_IN, OUTSIDE
+from marlrobust_bench.results import BLOCKS_ROAD, BUILT_IN, ORACLE, OUTSIDE
 
 
 def mean_over(threats: dict[str, BySeed]) -> dict[int, float]:
@@ -14,6 +14,8 @@ def mean_over(threats: dict[str, BySeed]) -> dict[int, float]:
 
 def objection(entry: Entry, attacks: dict[Attack, str], seeds: int) -> str | None:
     """Why it gets no rank."""
+    if entry.is_oracle:
+        return ORACLE
     if lacking := [name for name, version in attacks if not entry.has_met((name, version))]:
         partly = any((name, BUILT_IN) in entry.groups for name in lacking)
         return f"lacks {', '.join(lacking)}" + " on some seeds" * partly

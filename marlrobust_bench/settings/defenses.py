@@ -12,7 +12,13 @@ from marlrobust_bench.settings.learners import (
     TraitorSettings,
 )
 from marlrobust_bench.settings.section import Batch, Count, Positive, Section, Share, Weight, Width
-from marlrobust_bench.settings.teams import BeliefSettings, CapeSettings, EnsembleSettings, FilterSettings
+from marlrobust_bench.settings.teams import (
+    BeliefSettings,
+    CapeSettings,
+    EnsembleSettings,
+    FilterSettings,
+    TrustSettings,
+)
 
 InnerShare = Annotated[float, Field(gt=0, lt=1)]
 Members = Annotated[int, Field(ge=1, le=64)]
@@ -105,6 +111,35 @@ class EirMappoSettings(SwapTrainingSettings):
     worst_slots_first: bool = True
     """Hijack more often the agents whose loss hurts most."""
     belief: BeliefSettings = BeliefSettings()
+    traitor: TraitorSettings = TraitorSettings()
+
+
+class LeagueSettings(Section):
+    """The track decides which apply."""
+
+    warm_up: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    """Share of the steps before the league: beside a deserter, or on the message track without attack."""
+    schedule_from: Share = 0.25
+    """Where the team's step size and exploration resume after the warm-up, as a share of their course."""
+    clean_share: Annotated[float, Field(ge=0, lt=1)] = 0.03
+    """Share of the league's episodes that have no attack."""
+    traitors: Count = 1
+    """Teammates replaced in a training episode."""
+    scripts: Annotated[int, Field(ge=0, le=4096)] = 256
+    """Random scripts among the league's traitors."""
+    recruits: Annotated[int, Field(ge=0, le=64)] = 3
+    """Traitors that learn from scratch beside the team, one after another, and then stay in the league."""
+    recruit_share: InnerShare = 0.45
+    """Share of the attacked episodes that go to the one that is learning."""
+    focus: Annotated[float, Field(ge=0, le=100)] = 3.0
+    """The others are drawn by their harm to this power. 0 draws them evenly."""
+    forgers: Count = 1
+    """Senders that are forged in a training episode."""
+    gradient_steps: Count = 3
+    """Of the forger, at each step of an episode."""
+    use_trust: bool = True
+    """Whether each message counts by the probability that it is honest."""
+    trust: TrustSettings = TrustSettings()
     traitor: TraitorSettings = TraitorSettings()
 
 

@@ -63,6 +63,17 @@ class FilterSettings(Section):
     """Width of a filter."""
 
 
+class TrustSettings(OptimiserSettings):
+    learning_rate: Positive = 0.01
+    final_learning_rate_share: Share = 0.3
+    hidden: Width = 32
+    """Width of the network that weighs messages."""
+
+
+class OracleSettings(Section):
+    """Asks for a team that is told who is compromised."""
+
+
 class BeliefSettings(OptimiserSettings):
     hidden: Width = 32
     """Width of the belief's GRU."""

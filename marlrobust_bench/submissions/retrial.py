@@ -16,7 +16,7 @@ from marlrobust_bench.benchmark.watcher import Watcher
 from marlrobust_bench.compute.devices import one_thread
 from marlrobust_bench.compute.random import derive_seed
 from marlrobust_bench.manifest import FreshScore
-from marlrobust_bench.results import BLOCKS_ROAD, TRANSFERRED, Attempt, Outcome, Record
+from marlrobust_bench.results import BLOCKS_ROAD, ORACLE, TRANSFERRED, Attempt, Outcome, Record
 from marlrobust_bench.submissions.rules import team_of
 
 SAME_WITHIN = 1.0  # points; other hardware rounds differently, which turns a few episodes
@@ -54,6 +54,8 @@ def _scores(clean: Outcome, muted: Outcome, attempts: list[Attempt]) -> dict[str
 
 
 def rescoring_problems(record: Record, trial: Trial) -> Iterator[str]:
+    if trial.team.oracle:
+        yield f"{ORACLE}, and cannot be submitted"
     suite = trial.suite
     transfers = suite.transfer and record.defense != "none"
     expected = {prefix + name for name in suite.trained for prefix in ["", *[TRANSFERRED] * transfers]}

@@ -15,7 +15,16 @@ from marlrobust_bench.benchmark.weights import description_of
 from marlrobust_bench.catalog import BOARD_SEEDS, DEFENSES, TASKS, ranked_attacks
 from marlrobust_bench.errors import UsageError
 from marlrobust_bench.manifest import Manifest, record_digest
-from marlrobust_bench.results import BUILT_IN, OUTSIDE, PROTOCOL_VERSION, RECORD_SUFFIX, Attempt, Record, read_record
+from marlrobust_bench.results import (
+    BUILT_IN,
+    ORACLE,
+    OUTSIDE,
+    PROTOCOL_VERSION,
+    RECORD_SUFFIX,
+    Attempt,
+    Record,
+    read_record,
+)
 
 LEAST_STEP_SHARE = 0.75  # training stops at whole updates, which at `smoke` are large
 NOT_COUNTED = "a team that was trained elsewhere cannot be submitted, because its steps were not counted"
@@ -129,6 +138,8 @@ def _protocol(record: Record, folder: Path) -> Iterator[str]:
 
 def _weights(record: Record, plan: Plan, folder: Path) -> Iterator[str]:
     team = description_of(record.team, folder, "team")
+    if team["blueprint"].get("oracle") is not None:
+        raise UsageError(f"{ORACLE}, and cannot be submitted")
     made_for = team["recipe"] | {"comm": team["blueprint"]["comm"]}
     if others := [f"{name} {made_for[name]}" for name in TEAM_RECIPE if made_for[name] != getattr(record, name)]:
         yield f"its team's weights are those of {', '.join(others)}"

@@ -32,6 +32,8 @@ class TaskSpec:
     has_illegal_actions: bool = False
     idle_action: int = 0
     """What an idle teammate does."""
+    retreat_action: int | None = None
+    """What takes a teammate out of the fight, where there is one."""
     has_agent_rewards: bool = False
     """Whether `agent_reward` tells agents apart. If not, learners use the team's reward."""
     decoys: Tensor | None = field(default=None, compare=False, repr=False)

@@ -9,6 +9,12 @@ from marlrobust_bench.teams.insight import Insight
 from marlrobust_bench.teams.player import linear
 
 
+def in_view_order(by_slot: Tensor) -> Tensor:
+    """[..., believer, teammate], with the believer last: the actor does not know its own slot."""
+    order = torch.eye(by_slot.shape[-1], device=by_slot.device).argsort(stable=True)
+    return by_slot.gather(-1, order.expand_as(by_slot))
+
+
 class Belief(Insight):
     by_slot = False
     """Whether its codes are in the order of the slots, as for weights from protocol version 1."""
@@ -30,11 +36,8 @@ class Belief(Insight):
         return self.head(memory), memory
 
     def forward(self, obs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """In the order of a view, and the believer last: the actor does not know its own slot."""
         logits, memory = self.logits(obs, memory)
-        if not self.by_slot:
-            logits = logits.gather(-1, torch.eye(self.size, device=obs.device).argsort(stable=True).expand_as(logits))
-        return logits.sigmoid(), memory
+        return (logits if self.by_slot else in_view_order(logits)).sigmoid(), memory
 
     def context(self, codes: Tensor, loyal: Tensor) -> Tensor:
         return codes

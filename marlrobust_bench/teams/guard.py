@@ -41,11 +41,13 @@ Weigh = Callable[[Tensor, Tensor], Verdict]
 
 
 class Guard(nn.Module, ABC):
-    """Acts whenever its team is not learning."""
+    """Acts whenever its team is not learning, or always."""
 
     lots = 0
     """How many uniform numbers it needs."""
     lots_last_an_episode = False
+    acts_in_training = False
+    """Whether the team also learns behind it. Such a guard gets neither lots nor legal actions in an update."""
 
     @abstractmethod
     def forward(self, weigh: Weigh, features: Tensor, inbox: Inbox, guarding: Guarding, soft: bool) -> Verdict:

@@ -52,7 +52,7 @@ class TarmacTeam(Team):
             now = map_tensors(itemgetter(time), inputs)
             memory = self._recur(embedded, memory * now.remembers[..., None])
             features = self.features_of(memory[..., self.heard_size :], now.obs)
-            verdict = self.decide(features, self._replayed_inbox(features, now))
+            verdict = self.decide(features, self._replayed_inbox(features, now), self.guarding_in_training)
             memory = self._remember(memory, verdict)
             preferences.append(verdict.preferences)
         return Replay(Categorical(torch.stack(preferences), inputs.legal))

@@ -62,6 +62,8 @@ class Team(Player):
     """Whether gates are the receivers' requests, which no sender can open."""
     taught_apart: ClassVar[tuple[str, ...]] = ("insight", "guard")
     """The parts that the team's own learner leaves alone."""
+    oracle = False
+    """Whether it is told who is compromised. Such a team is a control, and is never ranked."""
 
     def __init__(
         self, spec: TaskSpec, settings: TeamSettings, insight: Insight | None = None, heard_size: int = 0
@@ -156,6 +158,10 @@ class Team(Player):
         verdict = self.weigh(features, inbox.messages, inbox.open[..., None, :].float())
         return map_tensors(lambda tensor: tensor.squeeze(-2), verdict)
 
+    @property
+    def guarding_in_training(self) -> Guarding | None:
+        return GUARDED if self.guard and self.guard.acts_in_training else None
+
     def certifies(self, forgers: int | None) -> bool:
         """A message that is remembered taints every subset at later steps, so no vote can vouch for such a team."""
         return self.guard is not None and forgers is not None and not self.heard_size and self.guard.certifies(forgers)
@@ -186,7 +192,7 @@ class Team(Player):
         states = unroll(self.recur, self._embedded(inputs.obs, inputs.codes), inputs.memory[0], inputs.remembers)
         features = self.features_of(states, inputs.obs)
         inbox = self._replayed_inbox(features, inputs)
-        preferences = self.decide(features, inbox).preferences
+        preferences = self.decide(features, inbox, self.guarding_in_training).preferences
         policy = Categorical(preferences, inputs.legal)
         return Replay(policy, partial(self.own_loss, inputs, features, inbox, preferences)) if inbox else Replay(policy)
 

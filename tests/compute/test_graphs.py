@@ -118,6 +118,7 @@ DEFENSES = {
     ("daag-cape", "mappo"): {"defense.iterations": 2, "defense.traitor.envs": 4, "defense.traitor.length": 2},
     ("eir-mappo", "mappo"): {"team.steps": 96, "defense.traitor.envs": 4},
     ("rap", "mappo"): {"team.steps": 96, "defense.traitor.envs": 4},
+    ("league", "mappo"): {"team.steps": 192, "defense.recruits": 2, "defense.traitor.envs": 4},
     ("m3ddpg", "maddpg"): {"team.steps": 96},
     ("m3ddpg", "qmix"): {"team.steps": 96},
     ("romance", "qmix"): {"team.steps": 640, "defense.attacker.envs": 4, "defense.attacker.length": 2},

@@ -24,6 +24,7 @@ from marlrobust_bench.tasks.battle.world import (
     STOP,
     TOWERS,
     UNIT_FIELDS,
+    WEST,
     World,
 )
 from marlrobust_bench.tasks.contract import TaskSpec
@@ -88,7 +89,9 @@ def build(battle: Battle, settings: Section, envs: int, device: torch.device, se
     )
     ally_width = 3 + battle.traits(battle.allies)
     health = slice(0, len(battle.allies) * ally_width, ally_width)
-    spec = TaskSpec(**battle.sizes._asdict(), has_illegal_actions=True, idle_action=STOP, health=health)
+    spec = TaskSpec(
+        **battle.sizes._asdict(), has_illegal_actions=True, idle_action=STOP, retreat_action=WEST, health=health
+    )
     return Simulator(spec, Rules(start, play, observe), world, envs, device, seed, first_slot)
 
 

@@ -24,7 +24,7 @@ NOT_IN_THE_README = ("seeds", "observation", "muted", "idle", "status", "flags",
 def ranked_records() -> list[Record]:
     def counts(record: Record) -> bool:
         left_out = LEFT_OUT[record.task, record.task_version, record.track, record.budget]
-        return record.attack in ranked_attacks(record.track) and record.threat not in left_out
+        return record.attack in ranked_attacks(record.track) and record.threat not in left_out and not record.unranked
 
     return list(filter(counts, measures.records_of()))
 

@@ -14,7 +14,7 @@ from marlrobust_bench.errors import UsageError
 from marlrobust_bench.tasks.contract import Step, Task
 from marlrobust_bench.teams.channel import Speech, Tampering
 from marlrobust_bench.teams.guard import Guarding
-from marlrobust_bench.teams.oracle import Told, ignoring_forgers
+from marlrobust_bench.teams.oracle import ignoring_forgers
 from marlrobust_bench.teams.player import Player
 from marlrobust_bench.teams.policies import Categorical
 from marlrobust_bench.teams.team import Decision, Team, TeamInputs
@@ -95,7 +95,7 @@ class Arena:
         self.task.advance(actions)
         after = self.task.snapshot()
         stored.copy_(decision.memory)
-        if takeover and isinstance(team.insight, Told):
+        if takeover and team.oracle:
             team.memory_parts(stored)[2].copy_(takeover.traitors[:, None])
         carried.copy_(now.alive & ~after.departed)
         self.memory.wipe(after.finished)

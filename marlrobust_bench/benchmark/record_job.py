@@ -92,7 +92,7 @@ class RecordJob(Job):
             **self.recipe,
             **trial.measure(),
             threat=entry.threat,
-            unranked=entry.unranked or TASKS[plan.task].unranked or (ORACLE if trial.team.oracle else None),
+            unranked=ORACLE if trial.team.oracle else entry.unranked or TASKS[plan.task].unranked,
             pool=pool.origin if pool else None,
             pool_curve=[] if plan.zoo else list(trial.pool_curve()),
             changed_settings=plan.changed_settings,

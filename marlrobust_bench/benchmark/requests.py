@@ -102,15 +102,19 @@ def _check_threats(request: Request, spec: "TaskSpec") -> None:
 
     settings, most = request.plan.settings, spec.agents - 1
     traitors = {"defense.traitors": getattr(settings.defense, "traitors", 0)}
+    forgers = {"defense.forgers": getattr(settings.defense, "forgers", 0) if request.plan.comm != "silent" else 0}
     for threat in (attack.suite.threat(None, settings.threat) for attack in request.attacks):
-        if isinstance(threat, Forge) and threat.senders > most:
-            raise UsageError(f"threat.forgers={threat.senders} leaves no honest sender; use at most {most}")
+        if isinstance(threat, Forge):
+            forgers["threat.forgers"] = threat.senders
         if isinstance(threat, Swap):
             traitors["threat.traitors"] = max(threat.traitors, traitors.get("threat.traitors", 0))
             if (threat.period or 0) >= spec.horizon:
                 raise UsageError(
                     f"threat.switch_every={threat.period} never switches in {spec.horizon} steps; use a smaller one"
                 )
+    for key, count in reversed(forgers.items()):
+        if isinstance(count, int) and count > most:
+            raise UsageError(f"{key}={count} leaves no honest sender; use at most {most}")
     for key, count in traitors.items():
         if isinstance(count, int) and count > most:
             raise UsageError(

@@ -67,7 +67,6 @@ class Blueprint(BaseModel):
         spec = TaskSpec(**self.sizes._asdict())
         insight = Cape(spec, self.cape) if self.cape else Belief(spec, self.belief) if self.belief else None
         team: Team = COMMS[self.comm].load()(spec, self.team, Told(spec.agents) if self.oracle else insight)
-        team.oracle = self.oracle is not None
         if self.trust:
             team.guard = Trust(team.feature_size, team.message_size, self.trust)
         if self.ensemble:

@@ -21,7 +21,8 @@ def attention(queries: Tensor, keys: Tensor, links: Tensor) -> Tensor:
     """Eq. 2's weights, [..., receiver, subset, sender]. They sum to 1 over the open links, or to 0 if none is."""
     shared = keys.shape[-3] == 1
     scores = queries @ keys[..., 0, :, :].mT if shared else (keys * queries[..., None, :]).sum(-1)
-    scores = (scores / keys.shape[-1] ** 0.5)[..., None, :].where(links > 0, ILLEGAL)
+    # A link that is only partly open must also take less attention from the others.
+    scores = ((scores / keys.shape[-1] ** 0.5)[..., None, :] + links.clamp(min=1e-30).log()).where(links > 0, ILLEGAL)
     return torch.softmax(scores.movedim(-1, 0), 0).movedim(0, -1) * links  # quicker than over a short last axis
 
 

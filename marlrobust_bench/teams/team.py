@@ -13,6 +13,7 @@ from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.channel import Inbox, Speech, Tampering, deliver
 from marlrobust_bench.teams.guard import Guard, Guarding, Verdict
 from marlrobust_bench.teams.insight import Insight
+from marlrobust_bench.teams.oracle import Told
 from marlrobust_bench.teams.player import Player, Replay, linear
 from marlrobust_bench.teams.policies import Categorical
 from marlrobust_bench.teams.recurrence import unroll
@@ -62,8 +63,6 @@ class Team(Player):
     """Whether gates are the receivers' requests, which no sender can open."""
     taught_apart: ClassVar[tuple[str, ...]] = ("insight", "guard")
     """The parts that the team's own learner leaves alone."""
-    oracle = False
-    """Whether it is told who is compromised. Such a team is a control, and is never ranked."""
 
     def __init__(
         self, spec: TaskSpec, settings: TeamSettings, insight: Insight | None = None, heard_size: int = 0
@@ -157,6 +156,11 @@ class Team(Player):
             return verdict
         verdict = self.weigh(features, inbox.messages, inbox.open[..., None, :].float())
         return map_tensors(lambda tensor: tensor.squeeze(-2), verdict)
+
+    @property
+    def oracle(self) -> bool:
+        """Whether it is told who is compromised. Such a team is a control, and is never ranked."""
+        return isinstance(self.insight, Told)
 
     @property
     def guarding_in_training(self) -> Guarding | None:

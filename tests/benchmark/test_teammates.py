@@ -13,7 +13,7 @@ from marlrobust_bench.experiments.grids import EXPERIMENTS
 
 TINY = {"team.steps": 7680, "attack.restarts": 1, "score.episodes": 16}
 SMOKE = {"budget": "smoke", "device": "cpu"}
-TEAMMATE_DEFENSES = [name for name, entry in DEFENSES.entries.items() if entry.track != "messages"]
+TEAMMATE_DEFENSES = [name for name, entry in DEFENSES.entries.items() if entry.track != "messages" and name != "oracle"]
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from support import (
     scrambled,
 )
 
-from marlrobust_bench import RejectedError, load_team, make_report, run, submit
+from marlrobust_bench import RejectedError, UsageError, load_team, make_report, run, submit
 from marlrobust_bench.arena.takeovers import Swap
 from marlrobust_bench.arena.threats import Forge
 from marlrobust_bench.attacks import scripted
@@ -70,6 +70,12 @@ def test_the_matchmaker_finds_the_harmful_traitor_and_keeps_a_share_for_its_recr
     own, midway = rollout.turn.active[..., 0], rollout.before.clock[1:] > 0
     assert own.float().mean().item() == pytest.approx(0.25, abs=0.05)
     assert torch.equal(own[1:][midway], own[:-1][midway])
+
+
+def test_a_clean_episode_counts_for_no_member():
+    matchmaker = Matchmaker([scripted.idle], 8, 3)
+    play(arena_for(CUES, SilentTeam(CUES.spec, TeamSettings(hidden=8)), Swap(matchmaker, chance=0)), 9)
+    assert not matchmaker.totals.any()
 
 
 def test_a_script_keeps_to_its_favourite_legal_action_in_each_leg():
@@ -134,6 +140,21 @@ def test_trust_learns_to_tell_forgeries_and_then_shields_the_team():
     assert sway() < before / 4
 
 
+@pytest.mark.parametrize("kind", TALKERS)
+def test_a_forger_that_is_hardly_trusted_is_hardly_heard(kind):
+    team = lively_team(maker("rendezvous").spec, kind)
+    features, messages = torch.randn(4, 9, team.feature_size), torch.randn(4, 1, 9, team.message_size).sign()
+    heard = [
+        team.weigh(features, messages, torch.tensor([trust] + [1.0] * 8).expand(4, 9, 1, 9)) for trust in (0, 1e-9)
+    ]
+    torch.testing.assert_close(*heard, atol=1e-3, rtol=0)
+
+
+def test_too_many_forgers_are_refused_before_any_training(tmp_path):
+    with pytest.raises(UsageError, match=r"defense\.forgers=9 leaves no honest sender"):
+        run("league", set={"defense.forgers": 9}, out=tmp_path, **SMOKE)
+
+
 def test_gradient_attacks_see_through_trust():
     make_task = maker("rendezvous")
     team, found = trusting_team(make_task.spec), []
@@ -147,7 +168,6 @@ def test_gradient_attacks_see_through_trust():
 def test_an_oracle_hears_no_forger_and_knows_its_traitor_from_the_second_step():
     make_task = maker("rendezvous")
     team = lively_team(make_task.spec, insight=Told(9))
-    team.oracle = True
     loud, quiet = (
         play(arena_for(make_task, team, Forge(attack, 2)), 1)[0].decision.preferences
         for attack in (scripted.extreme_values, scripted.silence)

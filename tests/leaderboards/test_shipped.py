@@ -33,7 +33,8 @@ def test_report_in_an_empty_folder_ranks_every_defense_on_three_seeds(tmp_path, 
     assert {(row["seeds"], row["status"]) for row in rows} == {(3, "shipped")}
     for name, track in TRACKS.items():
         ranked = {row["defense"] for row in rows if row["task"] == track.task and row["rank"]}
-        assert ranked == {entry.name for entry in DEFENSES.entries.values() if entry.track in (None, name)}
+        assert ranked == {entry.name for entry in DEFENSES.entries.values() if entry.track in (None, name)} - {"oracle"}
+        assert any(row["defense"] == "oracle" for row in rows if row["task"] == track.task)
     assert not [board.title for board in Report.of(records_of()).boards if board.missing_controls]
 
 
@@ -59,7 +60,7 @@ def test_the_frozen_cells_follow_from_the_rule_of_room():
         left_out = LEFT_OUT[board.first.task, board.first.task_version, board.first.track, board.first.budget]
         assert set(board.lacking) <= left_out.keys()
         for threat in set(board.attacks.values()):
-            best = max(fmean(entry.threats[threat].values()) for entry in board.entries)
+            best = max(fmean(entry.threats[threat].values()) for entry in board.entries if not entry.is_oracle)
             gaps = none.clean.mean - none.under(threat).mean, best - floor, 100 - random.under(threat).mean
             assert (min(gaps) >= MARGIN) == (left_out.get(threat) != FLOOR), (board.title, threat, gaps)
 

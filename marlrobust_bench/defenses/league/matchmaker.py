@@ -31,6 +31,7 @@ class Matchmaker(Observer):
     member_of: Tensor
     odds: Tensor
     playing: Tensor
+    attacked: Tensor
     earned: Tensor
     totals: Tensor
 
@@ -44,6 +45,7 @@ class Matchmaker(Observer):
         self.register_buffer("attack_of", torch.repeat_interleave(torch.tensor(sizes)))
         self.register_buffer("member_of", torch.cat([torch.arange(size) for size in sizes]))
         self.register_buffer("playing", torch.zeros(envs, dtype=torch.int64))
+        self.register_buffer("attacked", torch.zeros(envs, dtype=torch.bool))
         self.register_buffer("earned", torch.zeros(envs))
         self.register_buffer("totals", torch.zeros(2, sum(sizes)))  # episodes, and their returns
         self.register_buffer("odds", torch.full((sum(sizes),), self.share))
@@ -54,7 +56,8 @@ class Matchmaker(Observer):
         self.odds[: self.judged] = (1 - self.share) * odds_by_harm(episodes, returns, self.focus)
 
     def forward(self, scene: Scene, seats: Seats) -> Tensor:
-        now, ended = scene.now, scene.now.finished.float()
+        now, ended = scene.now, (scene.now.finished & self.attacked).float()
+        self.attacked.copy_(self.attacked & ~now.finished | seats.present.any(1))
         self.earned += now.reward
         self.totals += torch.stack([ended, ended * self.earned]) @ one_hot(self.playing, len(self.odds))
         self.earned.masked_fill_(now.finished, 0)

@@ -38,7 +38,7 @@ class League(Defense):
 
     def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:
         warm_up = self.settings.warm_up
-        return math.ceil(team_update * max(self.rounds / (1 - warm_up), 1 / (warm_up or 1))) + 1
+        return math.ceil(team_update * max(self.rounds / (1 - warm_up), 1 / max(warm_up or 1, 1e-9))) + 1
 
     def train(self, context: TrainingContext) -> None:
         settings = self.settings

@@ -15,7 +15,6 @@ from marlrobust_bench.settings.defenses import RMacrlSettings
 from marlrobust_bench.settings.teams import FilterSettings
 from marlrobust_bench.tasks.contract import TaskSpec
 from marlrobust_bench.teams.filters import Filters
-from marlrobust_bench.teams.team import Team
 
 ATTACKER_SHARE, FILTER_SHARE, TABLE_SHARE = 0.35, 0.5, 0.15  # of the loop's steps
 VALUE_SHARPNESS = 15.0  # action values lie so close together that, taken as logits, they would play at random
@@ -30,11 +29,6 @@ class RMacrl(Defense):
     @property
     def guard(self) -> FilterSettings:
         return self.settings.filters
-
-    def objection(self, team: Team) -> str | None:
-        if self.settings.forgers >= team.units:
-            return f"defense.forgers={self.settings.forgers} leaves no honest sender; use at most {team.units - 1}"
-        return None
 
     def fewest_steps(self, spec: TaskSpec, team_update: int) -> int:
         settings, members = self.settings, self.settings.filters.members

@@ -9,6 +9,7 @@ from typing import Any
 from marlrobust_bench.benchmark.plan import make_plan
 from marlrobust_bench.report.entries import lowest
 from marlrobust_bench.report.intervals import Estimate, estimate, paired_difference
+from marlrobust_bench.report.ranking import mean_over
 from marlrobust_bench.report.reading import record_files
 from marlrobust_bench.results import Record, read_record
 from marlrobust_bench.shipped import LEADERBOARDS
@@ -87,6 +88,9 @@ class Team:
                 if each.counted and (not attempts or each.name in attempts):
                     scores.setdefault((record.attack, each.name), {})[record.seed] = each.outcome.score
         return Scores(lowest(scores.values()))
+
+    def overall(self, *threats: str) -> Scores:
+        return Scores(mean_over({threat: self.under(threat).by_seed for threat in threats}))
 
 
 def team(task: str, defense: str, study: str | None = None, **options: Any) -> Team:

@@ -6,6 +6,7 @@ from statistics import fmean
 from matplotlib.figure import Figure
 
 from leaderboards.tools.measures import records_of
+from marlrobust_bench.report.ranking import mean_over
 from marlrobust_bench.report.tables import Report
 
 
@@ -17,9 +18,11 @@ def draw_boards(path: Path) -> None:
     for axes, board in zip(panels, boards, strict=True):
         places = range(len(board.entries))
         clean = [fmean(record.clean.score for record in entry.teams.values()) for entry in board.entries]
-        seeds = [(score, place) for place in places for score in board.entries[place].overall.values()]
+        # An oracle has not met every attack, and so has no `overall`.
+        scores = [mean_over({t: s for t, s in e.threats.items() if t not in board.left_out}) for e in board.entries]
+        seeds = [(score, place) for place in places for score in scores[place].values()]
         axes.barh(places, clean, color="#dfe4ea", label="without attack")
-        axes.barh(places, [fmean(entry.overall.values()) for entry in board.entries], color="#3b7dd8", label="attacked")
+        axes.barh(places, [fmean(each.values()) for each in scores], color="#3b7dd8", label="attacked")
         axes.scatter(*zip(*seeds, strict=True), s=9, color="#14171c", label="one seed", zorder=3, clip_on=False)
         axes.set_yticks(places, [entry.label for entry in board.entries], size="small")
         axes.set_title(board.title, loc="left", size="medium")

@@ -36,6 +36,7 @@ def test_r_macrl_fits_the_smoke_budget_where_episodes_are_long(out):
     assert record.train_steps <= 12_800
 
 
+@pytest.mark.slow
 def test_the_papers_table_has_every_row_with_its_controls_and_certificates(out):
     records, text = experiment("forgery", set=TINY, out=out, **SMOKE)
     teams = [(comm, defense) for comm in ("t2mac", "i2c") for defense in ("none", "ame", "r-macrl", "dmac")]

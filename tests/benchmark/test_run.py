@@ -90,6 +90,7 @@ def test_a_seed_repeats_also_in_worker_processes_and_another_seed_differs(smoke_
     assert run("dmac", seeds=[1], out=tmp_path, **SMOKE)[0].team.sha256 != again[0].team.sha256
 
 
+@pytest.mark.slow
 def test_a_run_stopped_again_and_again_resumes_to_the_same_result(smoke_run, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
 

@@ -108,6 +108,7 @@ def test_a_report_shows_the_controls_and_the_slots(out, tmp_path):
 @pytest.mark.parametrize(
     "name", [n for n, each in EXPERIMENTS.entries.items() if each.track == "teammates" and n != "styles"]
 )
+@pytest.mark.slow
 def test_every_experiment_runs_and_its_rows_are_different_teams(name, out):
     # Distillation needs living agents in its memory, and an untrained team is dead after a few usual rollouts.
     early = {"ppo.envs": 80, "ppo.length": 4} if name == "ablations" else {}

@@ -142,7 +142,8 @@ def test_a_missing_gpu_is_one_line(mrbench, monkeypatch):
 
 def test_list_names_what_can_be_chosen(mrbench):
     assert [entry["name"] for entry in json.loads(mrbench("list defenses --json")[1])] == [
-        *("none", "random", "m3ddpg", "romance", "daag-cape", "rap", "eir-mappo", "dmac", "ame", "r-macrl")
+        *("none", "random", "m3ddpg", "romance", "daag-cape", "rap", "eir-mappo", "dmac", "ame", "r-macrl"),
+        *("league", "oracle"),
     ]
     settings = {entry["name"]: entry for entry in json.loads(mrbench("list settings --defense dmac --json")[1])}
     assert settings["threat.forgers"]["value"] == 2
@@ -160,6 +161,7 @@ def test_help_and_list_do_not_import_torch(line):
     assert result.stdout
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_result(smoke_run, tmp_path):
     options = f"run --defense dmac --attack learned --budget smoke --device cpu --json --out {tmp_path}".split()
     command = [sys.executable, "-m", "marlrobust_bench", *options]
@@ -176,6 +178,7 @@ def test_a_killed_run_resumes_to_the_same_result(smoke_run, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_an_experiment_in_two_workers_counts_jobs_that_differ_only_in_their_settings(mrbench):
     code, out, err = mrbench("experiment styles --budget smoke --workers 2 --set threat.traitors=0")
     assert code == 0

@@ -135,6 +135,7 @@ def cluster(tmp_path):
         yield address, env
 
 
+@pytest.mark.slow
 def test_a_ray_cluster_makes_the_same_records_though_its_driver_and_a_worker_die(sweep_file, reference, cluster):
     (address, env), folder = cluster, sweep_file.parent
     finished = kill_after_a_record(launch(sweep_file, "--ray", address, "--shard=1/3", env=env), folder)

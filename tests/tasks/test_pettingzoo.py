@@ -112,6 +112,7 @@ def test_a_team_learns_an_outside_task_and_is_scored_by_its_return(backbone, tmp
     assert "return (unranked: an outside task)" in make_report(tmp_path)
 
 
+@pytest.mark.slow
 def test_pursuit_is_attacked_and_scored(tmp_path):
     options = {"task.options": {"max_cycles": 10, "n_pursuers": 3, "n_evaders": 6}, "team.steps": 320}
     task = "pettingzoo:pettingzoo.sisl.pursuit_v6"
@@ -121,6 +122,7 @@ def test_pursuit_is_attacked_and_scored(tmp_path):
     assert mask.attacked.spent.cut_links > 0
 
 
+@pytest.mark.slow
 def test_a_module_beside_the_user_is_found_and_an_edit_trains_anew(tmp_path):
     (tmp_path / "my_env.py").write_text("from game import parallel_env")
     module = tmp_path / "game.py"

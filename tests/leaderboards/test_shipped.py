@@ -60,8 +60,8 @@ def test_the_frozen_cells_follow_from_the_rule_of_room():
         left_out = LEFT_OUT[board.first.task, board.first.task_version, board.first.track, board.first.budget]
         assert set(board.lacking) <= left_out.keys()
         for threat in set(board.attacks.values()):
-            met = (entry for entry in board.entries if threat in entry.threats and not entry.is_oracle)
-            best = max(fmean(entry.threats[threat].values()) for entry in met)
+            rivals = (entry for entry in board.entries if not entry.is_oracle)
+            best = max(fmean(entry.threats[threat].values()) for entry in rivals)
             gaps = none.clean.mean - none.under(threat).mean, best - floor, 100 - random.under(threat).mean
             assert (min(gaps) >= MARGIN) == (left_out.get(threat) != FLOOR), (board.title, threat, gaps)
 
